@@ -1,9 +1,9 @@
 //! The `kafka_*` columns that end every row.
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use super::columns::{Column, Type};
+use super::input::is_utf8;
 use super::row::{Cell, Row, Run, Slot};
 use super::{Header, Record, SchemaId};
 
@@ -12,7 +12,7 @@ const TIMESTAMPS_MS: RangeInclusive<i64> = -62_135_596_800_000..=253_402_300_799
 
 const WIDTH: usize = 12;
 
-/// Public, and in this order for good: a new column goes at the end.
+/// Public, and in this order for good: a new column goes at the end, here and in the short cut.
 pub(super) fn columns() -> [Column; WIDTH] {
     let header = Type::Struct(vec![
         Column::required("key", Type::String),
@@ -47,14 +47,6 @@ pub(super) enum Outcome<T> {
 }
 
 impl<T> Outcome<T> {
-    #[inline]
-    fn decoded(self) -> Option<T> {
-        match self {
-            Self::Decoded(decoded) => Some(decoded),
-            _ => None,
-        }
-    }
-
     #[inline]
     fn failure(&self) -> Option<&Failure> {
         match self {
@@ -101,46 +93,88 @@ impl<'a> Envelope<'a> {
         self.value.failure().into_iter().chain(self.key.failure())
     }
 
-    /// Fills the last of the row's `width` columns.
+    /// Fills the last of the row's `width` columns, which start out null.
     #[inline(always)]
     pub fn fill(self, record: &Record<'a>, row: &mut Row<'a>, width: usize) {
-        let timestamp = record.timestamp_ms.filter(|ms| TIMESTAMPS_MS.contains(ms));
-        let error = match (self.value.failure(), self.key.failure()) {
-            (None, None) => Cell::Null,
-            (Some(only), None) | (None, Some(only)) => row.copy(&only.reason),
-            (Some(value), Some(key)) => row.copy(&format!("{}; {}", value.reason, key.reason)),
+        let failed = match (self.value.failure(), self.key.failure()) {
+            (None, None) => None,
+            (Some(only), None) | (None, Some(only)) => Some(row.copy(&only.reason)),
+            (Some(value), Some(key)) => {
+                Some(row.copy(&format!("{}; {}", value.reason, key.reason)))
+            }
         };
-        let (key, value) = (self.key.decoded(), self.value.decoded());
-        let raw_value = record.value.filter(|_| value.is_none());
-        let value = value.unwrap_or_default();
-        let headers = headers(record.headers, row);
-        *row.cells_mut::<WIDTH>(width - WIDTH) = [
-            Cell::Integer(self.partition.into()),
-            Cell::Integer(record.offset),
-            timestamp.map_or(Cell::Null, |ms| Cell::Integer(ms * 1_000)),
-            key.unwrap_or(Cell::Null),
+        row.record_bytes = record.key.map_or(0, <[u8]>::len) + record.value.map_or(0, <[u8]>::len);
+        let header_run = header_run(record.headers, row);
+        let [
+            partition,
+            offset,
+            time,
+            key,
             headers,
-            record.value.is_none().into(),
-            match self.schema_id {
-                Some(SchemaId::Number(id)) => Cell::Integer(id.cast_signed().into()),
-                _ => Cell::Null,
-            },
-            value.record_type.map(str::as_bytes).into(),
-            record.key.filter(|_| key.is_none()).into(),
-            raw_value.into(),
-            value.extra.unwrap_or(Cell::Null),
+            tombstone,
+            schema_id,
+            record_type,
+            raw_key,
+            raw_value,
+            extra,
             error,
-        ];
+        ] = row.cells_mut::<WIDTH>(width - WIDTH);
+        *partition = Cell::Integer(self.partition.into());
+        *offset = Cell::Integer(record.offset);
+        set(time, timestamp(record).map(Cell::Integer));
+        *headers = header_run;
+        *tombstone = record.value.is_none().into();
+        set(
+            schema_id,
+            self.schema_id.and_then(schema_number).map(Cell::Integer),
+        );
+        match self.key {
+            Outcome::Decoded(cell) => *key = cell,
+            _ => *raw_key = record.key.into(),
+        }
+        match self.value {
+            Outcome::Decoded(value) => {
+                *record_type = value.record_type.map(str::as_bytes).into();
+                set(extra, value.extra);
+            }
+            _ => *raw_value = record.value.into(),
+        }
+        set(error, failed);
+    }
+}
+
+/// A branch that the processor predicts is cheaper than choosing each word of a cell.
+#[inline(always)]
+fn set<'a>(null: &mut Cell<'a>, cell: Option<Cell<'a>>) {
+    if let Some(cell) = cell {
+        *null = cell;
+    }
+}
+
+/// In microseconds.
+#[inline(always)]
+pub(super) fn timestamp(record: &Record) -> Option<i64> {
+    let ms = record
+        .timestamp_ms
+        .filter(|ms| TIMESTAMPS_MS.contains(ms))?;
+    Some(ms * 1_000)
+}
+
+#[inline(always)]
+pub(super) fn schema_number(id: SchemaId) -> Option<i64> {
+    match id {
+        SchemaId::Number(id) => Some(id.cast_signed().into()),
+        SchemaId::Guid(_) => None,
     }
 }
 
 #[inline(always)]
-fn headers<'a>(headers: &[Header<'a>], row: &mut Row<'a>) -> Cell<'a> {
+fn header_run<'a>(headers: &[Header<'a>], row: &mut Row<'a>) -> Cell<'a> {
     let first: Slot = row.allot(headers.len());
     for (slot, header) in (first..).zip(headers) {
-        let key = match String::from_utf8_lossy(header.key) {
-            Cow::Borrowed(_) => Cell::Borrowed(header.key),
-            Cow::Owned(mended) => row.copy(&mended),
+        let key = match is_utf8(header.key) {
+            true => Cell::Borrowed(header.key),
+            false => row.copy(&String::from_utf8_lossy(header.key)),
         };
         let members = row.allot(2);
         *row.cells_mut(members) = [key, header.value.into()];

@@ -28,6 +28,16 @@ pub(super) enum Payload<'a> {
     Malformed(String),
 }
 
+impl Payload<'_> {
+    #[inline(always)]
+    pub fn schema_id(&self) -> Option<SchemaId> {
+        match self {
+            Self::Framed(frame) => Some(frame.id),
+            _ => None,
+        }
+    }
+}
+
 /// A datum that names its schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Frame<'a> {
@@ -201,10 +211,14 @@ fn json(bytes: &[u8]) -> Result<(), String> {
 /// UTF-8 whose only control characters are white space.
 #[inline]
 fn is_text(bytes: &[u8]) -> bool {
-    // Without an early exit, this loop compiles to vector instructions.
-    let is_plain_ascii = bytes.iter().fold(true, |plain, byte| {
-        plain & matches!(byte, b' '..=b'~' | b'\t'..=b'\r')
-    });
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t'..=b'\r');
+    let is_plain_ascii = match bytes.len() {
+        ..16 => bytes.iter().all(|byte| matches!(byte, b' '..=b'~')),
+        // Without an early exit, this loop compiles to vector instructions.
+        _ => bytes
+            .iter()
+            .fold(true, |plain, byte| plain & is_plain(byte)),
+    };
     is_plain_ascii
         || simdutf8::basic::from_utf8(bytes)
             .is_ok_and(|text| text.chars().all(|c| !c.is_control() || c.is_whitespace()))

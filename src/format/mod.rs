@@ -7,9 +7,12 @@
 //! 2. Each `input` describes a writer schema as columns, and one merge makes the object's columns of them.
 //! 3. Each writer schema is compiled into a decoder that knows where its fields lie among those.
 //! 4. For each record the [`Renderer`] has a decoder fill the row, and an `output` write it.
+//!
+//! The one exception is the [`short_cut`] from Avro to Avro, which gives the same bytes sooner.
 
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
+mod avro_cursor;
 mod columns;
 mod describe;
 mod envelope;
@@ -25,14 +28,19 @@ mod recipe;
 mod record;
 mod render;
 mod row;
+mod short_cut;
 mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
+pub(crate) mod varint;
+mod window;
 
 pub(crate) use describe::describe;
 pub(crate) use input::{Inference, Schemas, WriterSchema};
-pub(crate) use output::{ColumnSummary, DataFile, FileFormat, Snapshot, Table, TablePartition};
+pub(crate) use output::{
+    ColumnSummary, DataFile, FileFormat, Role, Snapshot, Table, TablePartition,
+};
 pub(crate) use recipe::{RENDERER_VERSION, Recipe, check_schema_file};
 pub(crate) use record::{Header, Record};
 #[cfg(any(test, feature = "_fuzz"))]

@@ -1,13 +1,12 @@
 //! The decoders of one object: one for each thing in its survey, bound to the columns that all of them merge into.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{io, slice};
 
 use super::columns::{self, Binding, Column, Type};
 use super::envelope::{self, Decoded, Failure, Outcome};
 use super::framing::{Frame, Framing, Payload};
-use super::input::{self, Decoder, Source};
+use super::input::{self, Copier, Decoder, Source};
 use super::row::{Cell, Row, Slot};
 use super::survey::Uses;
 use super::{RenderError, SchemaId, Schemas, Survey, WriterSchema};
@@ -17,11 +16,16 @@ type OrBad<T> = Result<T, Box<Failure>>;
 
 pub(super) struct Readers {
     keys: Registered<Arc<dyn Source>>,
-    values: Registered<Box<dyn Decoder>>,
-    bare: Option<Box<dyn Decoder>>,
+    values: Registered<Reader>,
+    bare: Option<Reader>,
     text_slot: Option<Slot>,
     /// The number of top-level columns.
     pub width: usize,
+}
+
+struct Reader {
+    decoder: Box<dyn Decoder>,
+    copier: Option<Copier>,
 }
 
 impl Readers {
@@ -56,7 +60,10 @@ impl Readers {
         })?;
         let compile = |source: Arc<dyn Source>| {
             let bindings = Binding::of(source.columns(), &merged);
-            source.decoder(&bindings)
+            Reader {
+                copier: source.copier(&bindings, &merged),
+                decoder: source.decoder(&bindings),
+            }
         };
         let (values, bare) = (values.map(compile), bare.map(compile));
         let text_slot = text.map(|text| Binding::of(text, &merged)[0].slot);
@@ -74,6 +81,34 @@ impl Readers {
         ))
     }
 
+    #[cfg(any(test, feature = "_fuzz"))]
+    pub fn without_copiers(self) -> Self {
+        let decoder_alone = |reader| Reader {
+            copier: None,
+            ..reader
+        };
+        Self {
+            values: self.values.map(decoder_alone),
+            bare: self.bare.map(decoder_alone),
+            ..self
+        }
+    }
+
+    /// The short cut for a value, if it has one, and the datum to give it.
+    #[inline(always)]
+    pub fn copier<'a>(&self, value: &Payload<'a>) -> Option<(&Copier, &'a [u8])> {
+        let (reader, datum) = match value {
+            Payload::Bare(datum) => (self.bare.as_ref()?, *datum),
+            // An Avro schema has one reader, and its datums have no message indexes.
+            Payload::Framed(frame) => {
+                let (_, reader) = self.values.get(frame.id)?.as_ref()?.readers.first()?;
+                (reader, frame.datum)
+            }
+            _ => return None,
+        };
+        Some((reader.copier.as_ref()?, datum))
+    }
+
     /// Starts the row, and fills the value's columns or leaves them all null.
     #[inline(always)]
     pub fn value<'a>(
@@ -82,35 +117,34 @@ impl Readers {
         row: &mut Row<'a>,
     ) -> Result<Outcome<Decoded<'a>>, RenderError> {
         row.reset(self.width);
-        let decoded = match value {
-            Payload::Null => Ok(Decoded::default()),
-            Payload::Binary => return Ok(Outcome::Binary),
-            Payload::Malformed(reason) => Err(format!("the value {reason}").into()),
-            Payload::Text(text) => {
-                let Some(slot) = self.text_slot else {
-                    return Err(RenderError::Unforeseen);
-                };
-                row.set(slot, Cell::Borrowed(text));
-                Ok(Decoded::default())
-            }
-            Payload::Bare(datum) => {
-                let Some(decoder) = &self.bare else {
-                    return Err(RenderError::Unforeseen);
-                };
-                decoder
-                    .decode(datum, row)
-                    .map_err(|why| format!("the value does not fit the schema file: {why}").into())
-            }
-            Payload::Framed(frame) => {
-                self.values
-                    .find(&frame, "value")?
-                    .and_then(|(decoder, datum)| {
+        let decoded =
+            match value {
+                Payload::Null => Ok(Decoded::default()),
+                Payload::Binary => return Ok(Outcome::Binary),
+                Payload::Malformed(reason) => Err(format!("the value {reason}").into()),
+                Payload::Text(text) => {
+                    let Some(slot) = self.text_slot else {
+                        return Err(RenderError::Unforeseen);
+                    };
+                    row.set(slot, Cell::Borrowed(text));
+                    Ok(Decoded::default())
+                }
+                Payload::Bare(datum) => {
+                    let Some(Reader { decoder, .. }) = &self.bare else {
+                        return Err(RenderError::Unforeseen);
+                    };
+                    decoder.decode(datum, row).map_err(|why| {
+                        format!("the value does not fit the schema file: {why}").into()
+                    })
+                }
+                Payload::Framed(frame) => self.values.find(&frame, "value")?.and_then(
+                    |(Reader { decoder, .. }, datum)| {
                         decoder
                             .decode(datum, row)
                             .map_err(|why| misfit("value", frame.id, &why))
-                    })
-            }
-        };
+                    },
+                ),
+            };
         Ok(decoded.map_or_else(
             |failure| {
                 row.reset(self.width);
@@ -148,8 +182,8 @@ impl Readers {
     }
 }
 
-/// The registry's schemas that keys or values use. `None` stands for an id that it does not know.
-struct Registered<T>(BTreeMap<SchemaId, Option<Entry<T>>>);
+/// The registry's schemas that keys or values use, sorted by id. `None` stands for an id that it does not know.
+struct Registered<T>(Vec<(SchemaId, Option<Entry<T>>)>);
 
 struct Entry<T> {
     schema: Arc<WriterSchema>,
@@ -159,7 +193,7 @@ struct Entry<T> {
 
 impl Registered<Arc<dyn Source>> {
     fn new(uses: &Uses, schemas: &Schemas) -> io::Result<Self> {
-        let mut entries = BTreeMap::new();
+        let mut entries = Vec::new();
         for (id, messages) in &uses.0 {
             // Calling it unknown would put bad rows in the cache.
             let schema = schemas
@@ -178,7 +212,7 @@ impl Registered<Arc<dyn Source>> {
                     schema,
                 }
             });
-            entries.insert(*id, entry);
+            entries.push((*id, entry));
         }
         Ok(Self(entries))
     }
@@ -188,8 +222,8 @@ impl<T> Registered<T> {
     /// In the order that decides the order of columns.
     fn readers(&self) -> impl Iterator<Item = &T> {
         self.0
-            .values()
-            .flatten()
+            .iter()
+            .flat_map(|(_, entry)| entry)
             .flat_map(|entry| &entry.readers)
             .map(|(_, reader)| reader)
     }
@@ -210,6 +244,12 @@ impl<T> Registered<T> {
         )
     }
 
+    #[inline(always)]
+    fn get(&self, id: SchemaId) -> Option<&Option<Entry<T>>> {
+        let place = self.0.binary_search_by_key(&id, |(known, _)| *known).ok()?;
+        Some(&self.0[place].1)
+    }
+
     /// The reader for a frame and the datum to give it.
     #[inline(always)]
     fn find<'a>(
@@ -218,7 +258,7 @@ impl<T> Registered<T> {
         side: &str,
     ) -> Result<OrBad<(&T, &'a [u8])>, RenderError> {
         let id = frame.id;
-        let Some(entry) = self.0.get(&id) else {
+        let Some(entry) = self.get(id) else {
             return Err(RenderError::Unforeseen);
         };
         let Some(Entry { schema, readers }) = entry else {

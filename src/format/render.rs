@@ -1,4 +1,4 @@
-//! Turns one range's records into one file, a row at a time.
+//! Turns one range's records into one file.
 //!
 //! A long range can be written by several renderers with one survey: the first writes the file, and each of the
 //! others a part, which the first then appends.
@@ -6,11 +6,11 @@
 use std::{io, mem};
 
 use super::envelope::Envelope;
-use super::framing::{Framing, Payload};
+use super::framing::Framing;
 use super::output::{Output, PartLayout, Role};
 use super::readers::Readers;
 use super::row::Row;
-use super::{ColumnSummary, Recipe, Record, Schemas, Survey};
+use super::{ColumnSummary, Recipe, Record, Schemas, Survey, short_cut};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RenderError {
@@ -41,40 +41,22 @@ pub(crate) struct Part {
     layout: PartLayout,
 }
 
+/// Rows are written once they take this much memory together.
+const GATHERED_BYTES: usize = 1 << 20;
+
 pub(crate) struct Renderer<W> {
+    readers: Readers,
+    /// Empty between calls: only their memory is kept.
+    rows: Vec<Row<'static>>,
+    output: Output<W>,
     partition: i32,
     framing: Framing,
-    readers: Readers,
-    /// Empty between records: only its memory is kept.
-    row: Row<'static>,
-    output: Output<W>,
     summary: Summary,
 }
 
 impl<W: io::Write + Send> Renderer<W> {
-    /// `schemas` must have an entry for each of the survey's ids.
+    /// `schemas` must have an entry for each of the survey's ids. A part needs the same arguments as its file.
     pub fn new(
-        recipe: &Recipe,
-        partition: i32,
-        survey: &Survey,
-        schemas: &Schemas,
-        out: W,
-    ) -> Result<Self, RenderError> {
-        Self::start(Role::File, recipe, partition, survey, schemas, out)
-    }
-
-    /// Writes rows with no header or footer, for a file that was started with the same arguments.
-    pub fn new_part(
-        recipe: &Recipe,
-        partition: i32,
-        survey: &Survey,
-        schemas: &Schemas,
-        out: W,
-    ) -> Result<Self, RenderError> {
-        Self::start(Role::Part, recipe, partition, survey, schemas, out)
-    }
-
-    fn start(
         role: Role,
         recipe: &Recipe,
         partition: i32,
@@ -87,43 +69,72 @@ impl<W: io::Write + Send> Renderer<W> {
             partition,
             framing: recipe.framing.clone(),
             readers,
-            row: Row::default(),
+            rows: Vec::new(),
             output: Output::new(role, &recipe.encoding, columns, out)?,
             summary: Summary::default(),
         })
     }
 
-    pub fn push(&mut self, record: &Record) -> Result<(), RenderError> {
-        let mut row = mem::take(&mut self.row);
-        let value = self.framing.value(record);
-        let envelope = Envelope {
-            partition: self.partition,
-            schema_id: match value {
-                Payload::Framed(frame) => Some(frame.id),
-                _ => None,
-            },
-            // The value comes first, because it resets the row.
-            value: self.readers.value(value, &mut row)?,
-            key: self.readers.key(self.framing.key(record), &mut row)?,
-        };
-
-        self.summary.rows += 1;
-        self.summary.max_timestamp_ms = self.summary.max_timestamp_ms.max(record.timestamp_ms);
-        if envelope.failures().next().is_some() {
-            self.summary.errors += 1;
-            self.summary.met_unknown_schema |=
-                envelope.failures().any(|failure| failure.unknown_schema);
+    /// For the bytes that the short cut must match.
+    #[cfg(any(test, feature = "_fuzz"))]
+    pub(super) fn without_short_cut(self) -> Self {
+        Self {
+            readers: self.readers.without_copiers(),
+            ..self
         }
+    }
 
-        envelope.fill(record, &mut row, self.readers.width);
-        self.output.write(&row)?;
-        self.row = row.recycle();
+    /// Several records at once are quicker, and give the same bytes. After an error the file is of no use.
+    pub fn push(&mut self, records: &[Record]) -> Result<(), RenderError> {
+        let (partition, framing, readers) = (self.partition, &self.framing, &self.readers);
+        let mut rows = mem::take(&mut self.rows);
+        let (mut gathered, mut held) = (0, 0);
+        for record in records {
+            self.summary.rows += 1;
+            self.summary.max_timestamp_ms = self.summary.max_timestamp_ms.max(record.timestamp_ms);
+            if gathered == rows.len() {
+                rows.push(Row::default());
+            }
+            let row = &mut rows[gathered];
+            let copy =
+                |room: &mut _| short_cut::copy(partition, framing, readers, record, row, room);
+            if self.output.write_avro(copy)? {
+                continue;
+            }
+
+            let value = framing.value(record);
+            let envelope = Envelope {
+                partition,
+                schema_id: value.schema_id(),
+                // The value comes first, because it resets the row.
+                value: readers.value(value, row)?,
+                key: readers.key(framing.key(record), row)?,
+            };
+            if envelope.failures().next().is_some() {
+                self.summary.errors += 1;
+                self.summary.met_unknown_schema |=
+                    envelope.failures().any(|failure| failure.unknown_schema);
+            }
+            envelope.fill(record, row, readers.width);
+
+            (gathered, held) = (gathered + 1, held + row.held());
+            if gathered == self.output.rows_at_once() || held >= GATHERED_BYTES {
+                self.output.write(&rows[..gathered])?;
+                // Or each of them could come to keep a large record's memory.
+                if held >= GATHERED_BYTES {
+                    rows.clear();
+                }
+                (gathered, held) = (0, 0);
+            }
+        }
+        self.output.write(&rows[..gathered])?;
+        self.rows = rows.into_iter().map(Row::recycle).collect();
         Ok(())
     }
 
     /// Ends the open block or row group, and writes all that is buffered.
     pub fn end_rows(&mut self) -> io::Result<()> {
-        self.row = Row::default();
+        self.rows = Vec::new();
         self.output.end_rows()
     }
 

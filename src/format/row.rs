@@ -95,6 +95,8 @@ pub(super) struct Row<'a> {
     made: Vec<u8>,
     /// Working space for [`Row::close_map`].
     key_slots: Vec<Slot>,
+    /// Of the key and the value.
+    pub record_bytes: usize,
 }
 
 impl<'a> Row<'a> {
@@ -108,7 +110,30 @@ impl<'a> Row<'a> {
             cells,
             made: self.made,
             key_slots: self.key_slots,
+            record_bytes: 0,
         }
+    }
+
+    /// Its cells, at any depth.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// Its memory.
+    #[inline]
+    pub fn held(&self) -> usize {
+        self.cells.capacity() * size_of::<Cell>() + self.made.capacity()
+    }
+
+    /// No less than its strings and bytes take, leaving aside a schema's names in the `width` top-level columns.
+    #[inline]
+    pub fn text_bytes(&self, width: usize) -> usize {
+        let borrowed = self.cells[width..].iter().map(|cell| match cell {
+            Cell::Borrowed(bytes) => bytes.len(),
+            _ => 0,
+        });
+        self.record_bytes + self.made.len() + borrowed.sum::<usize>()
     }
 
     /// Starts afresh with `width` null columns.
@@ -135,7 +160,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn allot(&mut self, count: usize) -> Slot {
         let start = self.cells.len();
-        self.cells.resize(start + count, Cell::Null);
+        self.cells.extend(std::iter::repeat_n(Cell::Null, count));
         start
     }
 

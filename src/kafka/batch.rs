@@ -6,7 +6,7 @@ use bytes::Buf;
 
 use super::error::Error;
 use super::inflate::Inflater;
-use super::records::{Records, Timestamps};
+use super::records::{GROUP_RECORDS, Records, Timestamps};
 use crate::format::Record;
 
 /// The base offset and the length, which the length does not count.
@@ -100,6 +100,18 @@ impl<'a> Batch<'a> {
         inflater: &mut Inflater,
         mut visit: impl FnMut(&Record<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.for_each_group(range, inflater, |group| {
+            group.iter().try_for_each(&mut visit)
+        })
+    }
+
+    /// The same, several at a time.
+    pub fn for_each_group<E: From<Error>>(
+        &self,
+        range: &Range<i64>,
+        inflater: &mut Inflater,
+        mut visit: impl FnMut(&[Record<'_>]) -> Result<(), E>,
+    ) -> Result<(), E> {
         if self.is_empty() {
             return Ok(());
         }
@@ -109,17 +121,15 @@ impl<'a> Batch<'a> {
             Timestamps::CreatedFrom(self.base_timestamp)
         };
         let read = |payload: &[u8]| {
-            let mut records = Records::new(payload, self.offsets(), timestamps);
-            for _ in 0..self.count {
-                let record = records.read().map_err(|error| self.locate(error))?;
-                if record.offset >= range.end {
-                    return Ok(());
+            let mut records = Records::new(payload, self.count, self.offsets(), timestamps);
+            loop {
+                let mut group = Vec::with_capacity(GROUP_RECORDS);
+                (records.read(range, &mut group)).map_err(|error| self.locate(error))?;
+                if group.is_empty() {
+                    return Ok(records.finish().map_err(|error| self.locate(error))?);
                 }
-                if record.offset >= range.start {
-                    visit(&record)?;
-                }
+                visit(&group)?;
             }
-            Ok(records.finish().map_err(|error| self.locate(error))?)
         };
         inflater
             .inflate(self.attributes & CODEC, &self.bytes[HEADER_BYTES..], read)

@@ -173,9 +173,9 @@ fn lz4(mut input: &[u8], output: &mut Output) -> io::Result<()> {
             } else {
                 output.append(max_block_bytes, |earlier, free| {
                     if flags & LZ4_INDEPENDENT_BLOCKS != 0 {
-                        lz4_flex::block::decompress_into(block, free)
+                        lzzzz::lz4::decompress(block, free)
                     } else {
-                        lz4_flex::block::decompress_into_with_dict(block, free, earlier)
+                        lzzzz::lz4::decompress_with_dict(block, free, earlier)
                     }
                     .map_err(io::Error::other)
                 })?;

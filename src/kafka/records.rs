@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use super::error::Error;
-use crate::format::{Header, Record};
+use crate::format::{Header, Record, varint};
 
 /// Two bytes of a batch make a header that takes 32 in memory, so their number needs a limit of its own.
 pub(super) const MAX_HEADERS: i64 = 100_000;
+/// Records are handed on in groups, which end at either of these.
+pub(super) const GROUP_RECORDS: usize = 32;
+const GROUP_HEADERS: usize = 1_000;
 const NO_TIMESTAMP: i64 = -1;
 
 #[derive(Clone, Copy)]
@@ -19,17 +22,21 @@ pub(super) enum Timestamps {
 
 pub(super) struct Records<'a> {
     rest: Fields<'a>,
+    /// How many are still to be read.
+    left: u32,
     base_offset: i64,
     /// The offsets that the next record may have.
     expected: Range<i64>,
     timestamps: Timestamps,
+    /// Of the records in hand.
     headers: Vec<Header<'a>>,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(payload: &'a [u8], offsets: Range<i64>, timestamps: Timestamps) -> Self {
+    pub fn new(payload: &'a [u8], count: u32, offsets: Range<i64>, timestamps: Timestamps) -> Self {
         Self {
             rest: Fields(payload),
+            left: count,
             base_offset: offsets.start,
             expected: offsets,
             timestamps,
@@ -37,16 +44,45 @@ impl<'a> Records<'a> {
         }
     }
 
-    #[inline]
-    pub fn read(&mut self) -> Result<Record<'_>, Error> {
+    /// Fills `group` with the next records whose offsets lie in `range`. It stays empty at the end.
+    pub fn read<'g>(
+        &'g mut self,
+        range: &Range<i64>,
+        group: &mut Vec<Record<'g>>,
+    ) -> Result<(), Error> {
+        let mut header_counts = [0; GROUP_RECORDS];
+        self.headers.clear();
+        while self.left > 0 && group.len() < GROUP_RECORDS && self.headers.len() < GROUP_HEADERS {
+            let earlier_headers = self.headers.len();
+            let record = self.next()?;
+            if record.offset >= range.end {
+                (self.left, self.rest) = (0, Fields(&[]));
+            } else if record.offset >= range.start {
+                header_counts[group.len()] = self.headers.len() - earlier_headers;
+                group.push(record);
+            } else {
+                self.headers.truncate(earlier_headers);
+            }
+        }
+        let mut headers = &self.headers[..];
+        if !headers.is_empty() {
+            for (record, count) in group.iter_mut().zip(header_counts) {
+                (record.headers, headers) = headers.split_at(count);
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the record's headers at the end of `self.headers`.
+    #[inline(always)]
+    fn next(&mut self) -> Result<Record<'a>, Error> {
         let mut fields = Fields(self.rest.bytes().flatten().ok_or_else(malformed)?);
-        let (mut record, header_count) = self.front(&mut fields).ok_or_else(malformed)?;
+        let (record, header_count) = self.front(&mut fields).ok_or_else(malformed)?;
         if header_count > MAX_HEADERS {
             return Err(Error::TooLarge(format!(
                 "a record has more than {MAX_HEADERS} headers; read the offsets around the batch"
             )));
         }
-        self.headers.clear();
         for _ in 0..header_count {
             self.headers.push(fields.header().ok_or_else(malformed)?);
         }
@@ -54,7 +90,7 @@ impl<'a> Records<'a> {
             return Err(malformed());
         }
         self.expected.start = record.offset + 1;
-        record.headers = &self.headers;
+        self.left -= 1;
         Ok(record)
     }
 
@@ -64,7 +100,7 @@ impl<'a> Records<'a> {
     }
 
     /// A record up to its headers, and their number.
-    #[inline]
+    #[inline(always)]
     fn front(&self, fields: &mut Fields<'a>) -> Option<(Record<'a>, i64)> {
         let _attributes = fields.0.split_off_first()?;
         let timestamp = match (self.timestamps, fields.varint()?) {
@@ -91,29 +127,22 @@ fn malformed() -> Error {
 struct Fields<'a>(&'a [u8]);
 
 impl<'a> Fields<'a> {
-    #[inline]
+    #[inline(always)]
     fn varint(&mut self) -> Option<i64> {
-        let mut zigzag = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            zigzag |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
-            }
-        }
-        None
+        varint::take(&mut self.0).ok().map(varint::unzigzag)
     }
 
     /// The inner `None` is Kafka's null.
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self) -> Option<Option<&'a [u8]>> {
         match self.varint()? {
+            length @ 0.. => self.0.split_off(..usize::try_from(length).ok()?).map(Some),
             -1 => Some(None),
-            length => self.0.split_off(..usize::try_from(length).ok()?).map(Some),
+            _ => None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self) -> Option<Header<'a>> {
         Some(Header {
             key: self.bytes()??,

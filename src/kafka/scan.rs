@@ -14,7 +14,7 @@ use super::error::{Error, Fault};
 
 /// What one reply adds to a read.
 pub(super) struct Progress {
-    /// Slices of the reply, each holding adjacent batches to keep.
+    /// Each holds adjacent batches to keep. Together they take at most a third more memory than their length.
     pub runs: Vec<Bytes>,
     /// Every committed record below this offset is in `runs` or came earlier. Always past the fetch offset.
     pub position: i64,
@@ -67,8 +67,14 @@ pub(super) fn scan(reply: PartitionData, unread: &Range<i64>) -> Result<Progress
         }
         position = offsets.end;
     }
+    // A slice keeps the whole reply in memory, so a reader that holds on to small ones must get copies.
+    let is_mostly_kept = 4 * runs.iter().map(Range::len).sum::<usize>() >= 3 * records.len();
+    let keep = |run| match is_mostly_kept {
+        true => records.slice(run),
+        false => Bytes::copy_from_slice(&records[run]),
+    };
     Ok(Progress {
-        runs: runs.into_iter().map(|run| records.slice(run)).collect(),
+        runs: runs.into_iter().map(keep).collect(),
         position,
         saw_gap,
         sample: Some(sample),

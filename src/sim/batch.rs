@@ -101,9 +101,9 @@ impl Codec {
             #[cfg(test)]
             Self::RawSnappy => Ok(snap::raw::Encoder::new().compress_vec(plain)?),
             Self::Lz4 => {
-                let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
-                encoder.write_all(plain)?;
-                Ok(encoder.finish()?)
+                let mut frame = Vec::new();
+                lzzzz::lz4f::compress_to_vec(plain, &mut frame, &Default::default())?;
+                Ok(frame)
             }
             Self::Zstd => zstd::encode_all(plain, 1),
         }

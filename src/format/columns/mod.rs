@@ -7,6 +7,8 @@ mod ids;
 mod merge;
 mod names;
 
+use std::f64::consts::LOG2_10;
+
 pub(super) use ids::{Field, identify, is_own_id};
 pub(super) use merge::{Binding, merge};
 
@@ -72,6 +74,21 @@ impl Column {
 impl Type {
     /// The most digits that engines hold in a decimal.
     pub const MAX_PRECISION: u8 = 38;
+
+    /// The fewest bytes that hold every decimal of this precision, with its sign.
+    #[inline]
+    pub fn decimal_size(precision: u8) -> usize {
+        const SIZES: [u8; Type::MAX_PRECISION as usize + 1] = {
+            let mut sizes = [0; _];
+            let mut precision = 0;
+            while precision < sizes.len() {
+                sizes[precision] = ((precision as f64 * LOG2_10 + 1.0) / 8.0).ceil() as u8;
+                precision += 1;
+            }
+            sizes
+        };
+        SIZES[usize::from(precision)].into()
+    }
 
     pub fn list(element: Self) -> Self {
         Self::List(Box::new(Column::optional("element", element)))

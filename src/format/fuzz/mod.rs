@@ -15,7 +15,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use serde_json::value::RawValue;
 
 use super::{
-    FileFormat, Inference, Recipe, Record, RenderError, Renderer, SchemaId, SchemaKind,
+    FileFormat, Inference, Recipe, Record, RenderError, Renderer, Role, SchemaId, SchemaKind,
     SchemaSource, Schemas, Summary, Survey, WriterSchema,
 };
 use crate::config::TopicSettings;
@@ -122,11 +122,15 @@ impl<'a> Case<'a> {
         for record in records {
             survey.note(&recipe, schemas, record)?;
         }
-        let mut renderer = Renderer::new(&recipe, 0, &survey, schemas, Vec::new())?;
-        records
-            .iter()
-            .try_for_each(|record| renderer.push(record))?;
-        renderer.finish()
+        let new = || Renderer::new(Role::File, &recipe, 0, &survey, schemas, Vec::new());
+        let (mut renderer, mut by_rows) = (new()?, new()?.without_short_cut());
+        renderer.push(records)?;
+        for record in records {
+            by_rows.push(&[*record])?;
+        }
+        let rendered = renderer.finish()?;
+        assert!(rendered == by_rows.finish()?, "the way shows in the bytes");
+        Ok(rendered)
     }
 }
 

@@ -12,7 +12,9 @@ mod writer_schema;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+pub(super) use avro::Copier;
 pub(crate) use json::Inference;
+pub(super) use utf8::is_utf8;
 pub(super) use writer_schema::{FIRST_MESSAGE, parse_file};
 pub(crate) use writer_schema::{Schemas, WriterSchema};
 
@@ -28,6 +30,11 @@ pub(super) trait Source: Debug + Send + Sync {
 
     /// Compiles a decoder for one object. `bindings` place each of [`Source::columns`] in its rows.
     fn decoder(self: Arc<Self>, bindings: &[Binding]) -> Box<dyn Decoder>;
+
+    /// The short cut to an Avro file of these value `columns`, if the schema has one.
+    fn copier(&self, _bindings: &[Binding], _columns: &[Column]) -> Option<Copier> {
+        None
+    }
 
     /// A key as its string, or else as JSON. `None` unless `datum` is exactly one valid value.
     fn key<'a>(&'a self, datum: &'a [u8], row: &mut Row<'a>) -> Option<Cell<'a>>;

@@ -20,19 +20,50 @@ pub(super) fn fits(value: i128, precision: u8) -> bool {
     value.unsigned_abs() < POWERS_OF_TEN[usize::from(precision)]
 }
 
+/// The same, in a third of the instructions.
+#[inline(always)]
+pub(super) fn word_fits(value: i64, precision: u8) -> bool {
+    let powers = &POWERS_OF_TEN[..=u64::MAX.ilog10() as usize];
+    (powers.get(usize::from(precision))).is_none_or(|&power| value.unsigned_abs() < power as u64)
+}
+
 /// `None` if it has no bytes, or needs more than 128 bits.
 #[inline(always)]
 pub(super) fn value(bytes: &[u8]) -> Option<i128> {
-    let (first, rest) = bytes.split_first()?;
-    let first = first.cast_signed();
-    if rest.len() < 8 {
-        let append = |value: i64, &byte| value << 8 | i64::from(byte);
-        Some(rest.iter().fold(first.into(), append).into())
-    } else {
-        rest.iter().try_fold(i128::from(first), |value, &byte| {
-            Some(value.checked_mul(256)? | i128::from(byte))
-        })
-    }
+    word(bytes).map(i128::from).or_else(|| {
+        let (first, rest) = bytes.split_first()?;
+        rest.iter()
+            .try_fold(i128::from(first.cast_signed()), |value, &byte| {
+                Some(value.checked_mul(256)? | i128::from(byte))
+            })
+    })
+}
+
+/// The same, of up to eight bytes. It reads the two ends, which overlap, as a loop's length could not be predicted.
+#[inline(always)]
+pub(super) fn word(bytes: &[u8]) -> Option<i64> {
+    let length = bytes.len();
+    let (high, low, width): (i64, i64, _) = match length {
+        1 => return Some(bytes[0].cast_signed().into()),
+        2..4 => {
+            let (first, last) = (*bytes.first_chunk()?, *bytes.last_chunk()?);
+            (
+                i16::from_be_bytes(first).into(),
+                u16::from_be_bytes(last).into(),
+                2,
+            )
+        }
+        4..=8 => {
+            let (first, last) = (*bytes.first_chunk()?, *bytes.last_chunk()?);
+            (
+                i32::from_be_bytes(first).into(),
+                u32::from_be_bytes(last).into(),
+                4,
+            )
+        }
+        _ => return None,
+    };
+    Some(high << (8 * (length - width)) | low)
 }
 
 /// Appends the decimal's exact text. `None` if it is past the limits on size and scale.
@@ -49,4 +80,20 @@ pub(super) fn spell(bytes: &[u8], scale: i64, out: &mut Vec<u8>) -> Option<()> {
         ),
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_and_sign_reads_as_a_big_integer_does() {
+        for first in [0, 0x7f, 0x80, 0xff] {
+            for length in 1..=17 {
+                let bytes: Vec<_> = [first].into_iter().chain(0x91..).take(length).collect();
+                let expected = BigInt::from_signed_bytes_be(&bytes).try_into().ok();
+                assert_eq!(value(&bytes), expected, "{bytes:x?}");
+            }
+        }
+    }
 }

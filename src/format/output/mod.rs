@@ -1,4 +1,4 @@
-//! File formats. Each walks the columns over one row at a time, and knows no input. A row is whole and valid by
+//! File formats. Each walks the columns over rows, and knows no input. A row is whole and valid by
 //! the time it gets here, so a writer never has to take anything back.
 
 mod avro;
@@ -8,7 +8,6 @@ mod jsonl;
 mod parquet;
 mod summary;
 
-use std::f64::consts::LOG2_10;
 use std::io::{self, BufReader, Read, Write};
 
 pub(super) use encoding::Encoding;
@@ -17,14 +16,14 @@ pub(crate) use iceberg::{DataFile, Snapshot, Table, TablePartition};
 pub(crate) use summary::ColumnSummary;
 
 use super::RenderError;
-use super::columns::{Column, Type};
+use super::columns::Column;
 use super::row::Row;
 
 /// A part is copied into its file in pieces of this size.
 const COPY_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     File,
     /// Whole blocks, lines or row groups, to be appended to a file of the same columns.
     Part,
@@ -36,7 +35,7 @@ pub(super) struct PartLayout(parquet::Groups);
 
 pub(super) enum Output<W> {
     Avro(avro::Container<W>),
-    Parquet(parquet::Writer<W>),
+    Parquet(Box<parquet::Writer<W>>),
     Jsonl(jsonl::Lines<W>),
 }
 
@@ -49,19 +48,40 @@ impl<W: Write + Send> Output<W> {
     ) -> Result<Self, RenderError> {
         Ok(match encoding {
             Encoding::Avro(codec) => Self::Avro(avro::Container::new(role, *codec, columns, out)),
-            Encoding::Parquet(settings) => {
-                Self::Parquet(parquet::Writer::new(role, settings, &columns, out)?)
-            }
+            Encoding::Parquet(settings) => Self::Parquet(Box::new(parquet::Writer::new(
+                role, settings, &columns, out,
+            )?)),
             Encoding::Jsonl => Self::Jsonl(jsonl::Lines::new(&columns, out)),
         })
     }
 
+    /// If this is an Avro file, has `encode` write a whole row into the room that is at hand, and give its length.
+    /// Tells whether it did.
     #[inline]
-    pub fn write(&mut self, row: &Row) -> Result<(), RenderError> {
+    pub fn write_avro(
+        &mut self,
+        encode: impl FnOnce(&mut [u8]) -> Option<usize>,
+    ) -> io::Result<bool> {
         match self {
-            Self::Avro(container) => Ok(container.write(row)?),
-            Self::Parquet(writer) => writer.write(row),
-            Self::Jsonl(lines) => Ok(lines.write(row)?),
+            Self::Avro(container) => container.write_encoded(encode),
+            _ => Ok(false),
+        }
+    }
+
+    /// How many rows are worth gathering for one write. An Avro file's must not wait behind the short cut.
+    pub fn rows_at_once(&self) -> usize {
+        match self {
+            Self::Parquet(_) => 32,
+            Self::Avro(_) | Self::Jsonl(_) => 1,
+        }
+    }
+
+    #[inline]
+    pub fn write(&mut self, rows: &[Row]) -> Result<(), RenderError> {
+        match self {
+            Self::Avro(container) => Ok(rows.iter().try_for_each(|row| container.write(row))?),
+            Self::Parquet(writer) => writer.write(rows),
+            Self::Jsonl(lines) => Ok(rows.iter().try_for_each(|row| lines.write(row))?),
         }
     }
 
@@ -100,19 +120,4 @@ impl<W: Write + Send> Output<W> {
             Self::Jsonl(lines) => Ok((lines.finish()?, Vec::new())),
         }
     }
-}
-
-/// The fewest bytes that hold every decimal of this precision, with its sign.
-#[inline]
-fn decimal_size(precision: u8) -> usize {
-    const SIZES: [u8; Type::MAX_PRECISION as usize + 1] = {
-        let mut sizes = [0; _];
-        let mut precision = 0;
-        while precision < sizes.len() {
-            sizes[precision] = ((precision as f64 * LOG2_10 + 1.0) / 8.0).ceil() as u8;
-            precision += 1;
-        }
-        sizes
-    };
-    SIZES[usize::from(precision)].into()
 }

@@ -65,7 +65,7 @@ fn bytes_change_only_with_the_renderer_version() {
     let hashes = CODECS.map(|codec| format!("{:016x}", xxh3_64(&sample(codec).bytes)));
     assert_eq!(
         (RENDERER_VERSION, hashes.join(" ").as_str()),
-        (1, "0c4a150de0b3b667 f33cc0dfa0c051c5 e368fc28dbae6cec")
+        (2, "0c4a150de0b3b667 f33cc0dfa0c051c5 e368fc28dbae6cec")
     );
 }
 
@@ -111,7 +111,7 @@ fn output_comes_in_pieces_of_bounded_size() {
     let (small, large) = (vec![1; 1_000], vec![1; 1 << 20]);
     let mut renderer = Topic::new(&[]).renderer(&[], Sizes(Vec::new())).unwrap();
     for value in std::iter::repeat_n(&small, 500).chain([&large]) {
-        renderer.push(&with_value(value)).unwrap();
+        renderer.push(&[with_value(value)]).unwrap();
     }
     // The store moves a renderer between threads.
     let (Sizes(sizes), _) = std::thread::spawn(|| renderer.finish())

@@ -116,7 +116,7 @@ fn a_message_that_the_survey_lacks_is_unforeseen() {
         .renderer(&[with_value(&first)], Vec::new())
         .unwrap();
     assert!(matches!(
-        renderer.push(&with_value(&second)),
+        renderer.push(&[with_value(&second)]),
         Err(RenderError::Unforeseen)
     ));
 }

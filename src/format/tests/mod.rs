@@ -10,6 +10,7 @@ mod json;
 mod limits;
 mod outputs;
 mod rows;
+mod short_cut;
 
 use std::sync::Arc;
 
@@ -60,26 +61,28 @@ impl Topic {
         );
     }
 
+    fn survey(&self, records: &[Record]) -> Result<(Survey, Schemas), RenderError> {
+        let mut survey = Survey::default();
+        for record in records {
+            survey.note(&self.recipe, &self.schemas, record)?;
+        }
+        let answer = |id| (id, self.schemas.get(&id).cloned().flatten());
+        let answers = survey.schema_ids().map(answer).collect();
+        Ok((survey, answers))
+    }
+
     fn renderer<W: std::io::Write + Send>(
         &self,
         surveyed: &[Record],
         out: W,
     ) -> Result<Renderer<W>, RenderError> {
-        let mut survey = Survey::default();
-        for record in surveyed {
-            survey.note(&self.recipe, &self.schemas, record)?;
-        }
-        let answers = survey
-            .schema_ids()
-            .map(|id| (id, self.schemas.get(&id).cloned().flatten()));
-        Renderer::new(&self.recipe, PARTITION, &survey, &answers.collect(), out)
+        let (survey, answers) = self.survey(surveyed)?;
+        Renderer::new(Role::File, &self.recipe, PARTITION, &survey, &answers, out)
     }
 
     fn render(&self, records: &[Record]) -> File {
         let mut renderer = self.renderer(records, Vec::new()).unwrap();
-        for record in records {
-            renderer.push(record).unwrap();
-        }
+        renderer.push(records).unwrap();
         let (bytes, summary) = renderer.finish().unwrap();
         File { bytes, summary }
     }

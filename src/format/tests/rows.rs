@@ -308,7 +308,7 @@ fn a_record_is_unforeseen_exactly_when_it_would_change_the_survey() {
         for pushed in &records {
             let mut after = before.clone();
             after.note(&topic.recipe, &topic.schemas, pushed).unwrap();
-            let is_unforeseen = matches!(renderer.push(pushed), Err(RenderError::Unforeseen));
+            let is_unforeseen = matches!(renderer.push(&[*pushed]), Err(RenderError::Unforeseen));
             assert_eq!(
                 is_unforeseen,
                 after != before,
@@ -325,7 +325,7 @@ fn a_schema_that_was_not_looked_up_fails_the_render() {
     survey
         .note(&recipe, &Schemas::new(), &with_value(&framed(1, &[])))
         .unwrap();
-    let refusal = Renderer::new(&recipe, 0, &survey, &Schemas::new(), Vec::new())
+    let refusal = Renderer::new(Role::File, &recipe, 0, &survey, &Schemas::new(), Vec::new())
         .err()
         .unwrap();
     assert_eq!(refusal.to_string(), "schema 1 was never looked up");

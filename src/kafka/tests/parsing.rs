@@ -77,6 +77,43 @@ async fn a_last_batch_that_is_cut_anywhere_is_left_for_the_next_fetch() {
 }
 
 #[tokio::test]
+async fn a_small_run_does_not_keep_its_reply_in_memory() {
+    let bytes = Bytes::from(encoded(&[Codec::None; 4]).await);
+    for (end, is_shared) in [(3, false), (12, true)] {
+        let reply = PartitionData {
+            records: Some(bytes.clone()),
+            ..Default::default()
+        };
+        let runs = scan(reply, &(0..end)).unwrap().runs;
+        assert_eq!(runs[0].as_ptr() == bytes.as_ptr(), is_shared);
+    }
+}
+
+#[tokio::test]
+async fn records_keep_their_own_headers_across_groups() {
+    let it = Fixture::new().await;
+    let header_count = |offset: i64| [0, 2, 1, 0, 700][offset as usize % 5];
+    let mut batch = messages(100);
+    for (offset, message) in (0..).zip(&mut batch) {
+        message.headers = vec![(offset.to_string(), None); header_count(offset)];
+    }
+    it.cluster
+        .produce_with(TOPIC, 0, &batch, BatchOptions::default());
+    let run = it.reader(0..100).next().await.unwrap().unwrap();
+
+    let mut offsets = Vec::new();
+    let batch = batches(&run).next().unwrap().unwrap();
+    let read = batch.for_each_record::<Error>(&(7..93), &mut Inflater::default(), |record| {
+        let keys: Vec<_> = record.headers.iter().map(|header| header.key).collect();
+        let own = record.offset.to_string();
+        assert_eq!(keys, vec![own.as_bytes(); header_count(record.offset)]);
+        offsets.push(record.offset);
+        Ok(())
+    });
+    assert_eq!((read, offsets), (Ok(()), (7..93).collect()));
+}
+
+#[tokio::test]
 async fn a_damaged_base_offset_does_not_pass_for_a_gap() {
     let sound = encoded(&[Codec::None; 3]).await;
     let size = sound.len() / 3;

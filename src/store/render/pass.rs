@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::Job;
 use super::spool::Spool;
-use crate::format::{Part, RenderError, Renderer, Schemas, Survey};
+use crate::format::{Part, RenderError, Renderer, Role, Schemas, Survey};
 use crate::kafka::{self, Inflater};
 use crate::store::cache::Draft;
 use crate::store::{Error, blocking};
@@ -112,7 +112,7 @@ impl Pass {
     pub async fn absorb(self: Box<Self>, run: Bytes) -> Result<Box<Self>, Error> {
         self.step(move |pass| {
             pass.take_run(&run)?;
-            pass.keep(&run)
+            pass.keep(run)
         })
         .await
     }
@@ -176,12 +176,13 @@ impl Pass {
                 ..
             } = &*self.plan;
             let draft = job.store.cache.draft(job.store.object_max_bytes)?;
-            let new = if self.is_first() {
-                Renderer::new
+            let role = if self.is_first() {
+                Role::File
             } else {
-                Renderer::new_part
+                Role::Part
             };
-            self.renderer = Some(new(
+            self.renderer = Some(Renderer::new(
+                role,
                 &job.view.recipe,
                 job.id.partition,
                 survey,
@@ -207,7 +208,7 @@ impl Pass {
 
     /// Past their limit the spools are incomplete, which matters only once the first guess has proved wrong. Whichever
     /// of the two happens last, its segment gets here and sees both, so an incomplete spool is never replayed.
-    fn keep(&mut self, run: &[u8]) -> Result<(), Failure> {
+    fn keep(&mut self, run: Bytes) -> Result<(), Failure> {
         let (plan, length) = (&self.plan, run.len() as u64);
         let fetched_bytes = plan.fetched_bytes.fetch_add(length, SeqCst) + length;
         if fetched_bytes <= plan.job.store.object_max_bytes.max(LEAST_SPOOL_LIMIT) {
@@ -231,9 +232,13 @@ impl Pass {
             writing,
             ..
         } = &*self.plan;
-        batch.for_each_record(&self.range, &mut self.inflater, |record| {
-            self.last_offset = Some(record.offset);
-            match self.renderer.as_mut().map(|renderer| renderer.push(record)) {
+        batch.for_each_group(&self.range, &mut self.inflater, |records| {
+            self.last_offset = records.last().map(|record| record.offset);
+            match self
+                .renderer
+                .as_mut()
+                .map(|renderer| renderer.push(records))
+            {
                 None => {}
                 Some(Err(RenderError::Unforeseen)) => {
                     self.renderer = None;
@@ -241,7 +246,8 @@ impl Pass {
                 }
                 Some(pushed) => return Ok(pushed?),
             }
-            Ok(self.survey.note(&job.view.recipe, schemas, record)?)
+            let note = |record| self.survey.note(&job.view.recipe, schemas, record);
+            Ok(records.iter().try_for_each(note)?)
         })
     }
 

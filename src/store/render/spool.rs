@@ -13,12 +13,8 @@ pub(super) struct Spool {
 }
 
 enum Run {
-    /// Each on its own, since one growing buffer would at times take twice the memory.
     InMemory(Bytes),
-    InFile {
-        start: u64,
-        length: usize,
-    },
+    InFile { start: u64, length: usize },
 }
 
 impl Spool {
@@ -37,12 +33,12 @@ impl Spool {
     }
 
     /// All runs are added before any is read.
-    pub fn add(&mut self, run: &[u8]) -> io::Result<()> {
+    pub fn add(&mut self, run: Bytes) -> io::Result<()> {
         if let Some(left) = self.memory_left.checked_sub(run.len()) {
             self.memory_left = left;
-            self.runs.push(Run::InMemory(Bytes::copy_from_slice(run)));
+            self.runs.push(Run::InMemory(run));
         } else {
-            self.file.write_all(run)?;
+            self.file.write_all(&run)?;
             self.runs.push(Run::InFile {
                 start: self.file_bytes,
                 length: run.len(),
@@ -74,7 +70,7 @@ mod tests {
         let runs = ["four", "too long", "3rd", "again too long"];
         let mut spool = Spool::new(7, tempfile::spooled_tempfile(0));
         for run in runs {
-            spool.add(run.as_bytes()).unwrap();
+            spool.add(run.into()).unwrap();
         }
         assert_eq!(spool.file_bytes, 22);
         assert_eq!([0, 1, 2, 3].map(|index| spool.read(index).unwrap()), runs);

@@ -5,6 +5,7 @@ use crate::format::input::unscaled;
 use crate::format::input::utf8::is_utf8;
 use crate::format::limits;
 use crate::format::row::{Cell, RowFull, Unscaled};
+use crate::format::varint::{self, Flaw, unzigzag};
 
 /// One word, so that results stay in registers. The wording is part of a bad row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,10 +49,20 @@ pub(super) enum Fault {
     RowFull(#[from] RowFull),
 }
 
+impl From<Flaw> for Fault {
+    #[inline(always)]
+    fn from(flaw: Flaw) -> Self {
+        match flaw {
+            Flaw::CutShort => Self::CutShort,
+            Flaw::Overflow => Self::Overflow,
+        }
+    }
+}
+
 /// The unread part of one key or value.
 #[derive(Clone, Copy)]
 pub(super) struct Datum<'a> {
-    rest: &'a [u8],
+    pub rest: &'a [u8],
     /// Every item of an array or map owns a byte, unless its type takes none, as null does.
     items_left: usize,
 }
@@ -99,10 +110,7 @@ impl<'a> Datum<'a> {
             Leaf::Bytes(length) => Cell::Borrowed(self.bytes(length)?),
             Leaf::Decimal {
                 length, precision, ..
-            } => match unscaled::value(not_empty(self.bytes(length)?)?) {
-                Some(value) if unscaled::fits(value, precision) => Cell::Decimal(Unscaled(value)),
-                _ => return Err(Fault::DecimalPrecision),
-            },
+            } => Cell::Decimal(Unscaled(self.decimal(length, precision)?)),
         })
     }
 
@@ -154,12 +162,7 @@ impl<'a> Datum<'a> {
 
     #[inline(always)]
     pub fn is_present(&mut self, choice: Choice) -> Result<bool, Fault> {
-        let branch = self.long()?;
-        if (0..i64::from(choice.branches)).contains(&branch) {
-            Ok(branch == i64::from(choice.present))
-        } else {
-            Err(Fault::NoSuchIndex)
-        }
+        choice.is_present(self.zigzag()?).ok_or(Fault::NoSuchIndex)
     }
 
     /// How many items the next block of an array or map holds: 0 at the end.
@@ -179,36 +182,52 @@ impl<'a> Datum<'a> {
     }
 
     #[inline(always)]
+    fn zigzag(&mut self) -> Result<u64, Fault> {
+        Ok(varint::take(&mut self.rest)?)
+    }
+
+    #[inline(always)]
     fn long(&mut self) -> Result<i64, Fault> {
-        let [mut byte] = self.array()?;
-        let mut zigzag = u64::from(byte & 0x7f);
-        let mut shift = 7;
-        while byte >= 0x80 {
-            [byte] = self.array()?;
-            if shift == 63 && byte > 1 {
-                return Err(Fault::Overflow);
-            }
-            zigzag |= u64::from(byte & 0x7f) << shift;
-            shift += 7;
-        }
-        Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+        self.zigzag().map(unzigzag)
     }
 
     #[inline(always)]
     fn int(&mut self) -> Result<i64, Fault> {
-        i32::try_from(self.long()?)
-            .map(i64::from)
-            .map_err(|_| Fault::Overflow)
+        match self.zigzag()? {
+            zigzag @ ..=0xffff_ffff => Ok(unzigzag(zigzag)),
+            _ => Err(Fault::Overflow),
+        }
+    }
+
+    #[inline(always)]
+    fn length(&mut self, length: Length) -> Result<usize, Fault> {
+        match length {
+            Length::Prefixed => match self.zigzag()? {
+                odd if odd & 1 == 1 => Err(Fault::NegativeLength),
+                even => usize::try_from(even >> 1).map_err(|_| Fault::CutShort),
+            },
+            Length::Fixed(size) => Ok(size as usize),
+            Length::Rest => Ok(self.rest.len()),
+        }
     }
 
     #[inline(always)]
     fn bytes(&mut self, length: Length) -> Result<&'a [u8], Fault> {
-        let length = match length {
-            Length::Prefixed => usize::try_from(self.long()?).map_err(|_| Fault::NegativeLength)?,
-            Length::Fixed(size) => size as usize,
-            Length::Rest => self.rest.len(),
-        };
+        let length = self.length(length)?;
         self.rest.split_off(..length).ok_or(Fault::CutShort)
+    }
+
+    /// Its digits.
+    #[inline(always)]
+    fn decimal(&mut self, length: Length, precision: u8) -> Result<i128, Fault> {
+        let bytes = self.bytes(length)?;
+        match unscaled::word(bytes) {
+            Some(word) => unscaled::word_fits(word, precision).then_some(word.into()),
+            None => {
+                unscaled::value(not_empty(bytes)?).filter(|wide| unscaled::fits(*wide, precision))
+            }
+        }
+        .ok_or(Fault::DecimalPrecision)
     }
 
     #[inline(always)]

@@ -1,16 +1,19 @@
 //! Avro values. `parse` makes a graph of `schema` nodes and `describe` makes columns of it. `decode` compiles
-//! those into steps that fill a row, and `json` writes what has no columns: keys and recursive types. Both
-//! read bytes through `datum`.
+//! those into steps that fill a row, and `json` writes what has no columns: keys and recursive types. `copy`
+//! goes straight to an Avro file. All three read bytes through `datum`.
 
+mod copy;
 mod datum;
 mod decode;
 mod describe;
 mod json;
 mod parse;
 mod schema;
+mod stencil;
 
 use std::sync::Arc;
 
+pub(in crate::format) use self::copy::Copier;
 use self::datum::{Datum, Fault};
 use self::schema::{Leaf, Node, Schema};
 use super::{Decoder, Source};
@@ -37,6 +40,10 @@ impl Source for Avro {
 
     fn decoder(self: Arc<Self>, bindings: &[Binding]) -> Box<dyn Decoder> {
         Box::new(decode::Plan::new(self, bindings))
+    }
+
+    fn copier(&self, bindings: &[Binding], columns: &[Column]) -> Option<Copier> {
+        Copier::new(&self.schema, bindings, columns)
     }
 
     fn key<'a>(&'a self, datum: &'a [u8], row: &mut Row<'a>) -> Option<Cell<'a>> {

@@ -178,7 +178,7 @@ impl Parser {
         };
         let choice = Choice {
             present,
-            branches: branches.len() as u8,
+            has_null: branches.len() == 2,
         };
         Ok(Node::Optional(
             choice,

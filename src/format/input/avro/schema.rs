@@ -46,7 +46,20 @@ pub(super) enum Node {
 pub(super) struct Choice {
     /// The branch that is not null.
     pub present: u8,
-    pub branches: u8,
+    /// Whether there is a second branch.
+    pub has_null: bool,
+}
+
+impl Choice {
+    /// `None` if there is no such branch. An index is written as twice itself.
+    #[inline(always)]
+    pub fn is_present(self, written: u64) -> Option<bool> {
+        match written {
+            _ if written == 2 * u64::from(self.present) => Some(true),
+            0 | 2 if self.has_null => Some(false),
+            _ => None,
+        }
+    }
 }
 
 /// A scalar that fits in a cell.

@@ -8,11 +8,11 @@ use std::cell::RefCell;
 use std::mem;
 use std::sync::Arc;
 
-use super::Json;
 use super::fault::{Fault, Reason};
-use super::schema::{Kinds, Node, Object};
+use super::schema::{Kinds, Node, Object, Property};
 use super::tokens::{self, Tokens};
 use super::union::Candidate;
+use super::{Json, expected};
 use crate::format::columns::Binding;
 use crate::format::envelope::Decoded;
 use crate::format::input::Decoder;
@@ -45,7 +45,12 @@ impl Plan {
         }
     }
 
-    fn read<'a>(&'a self, datum: &'a [u8], row: &mut Row<'a>) -> Result<Decoded<'a>, Fault> {
+    fn read<'a>(
+        &'a self,
+        datum: &'a [u8],
+        row: &mut Row<'a>,
+        skips_ahead: bool,
+    ) -> Result<Decoded<'a>, Fault> {
         let scratch = &mut *self.scratch.borrow_mut();
         scratch.extra.clear();
         scratch.candidates.clear();
@@ -54,6 +59,7 @@ impl Plan {
             tokens,
             row,
             scratch,
+            skips_ahead,
         };
 
         let root = &self.source.root;
@@ -90,7 +96,12 @@ impl Plan {
 
 impl Decoder for Plan {
     fn decode<'a>(&'a self, datum: &'a [u8], row: &mut Row<'a>) -> Result<Decoded<'a>, String> {
-        self.read(datum, row).map_err(|fault| fault.to_string())
+        let width = row.len();
+        self.read(datum, row, true).or_else(|_| {
+            row.reset(width);
+            self.read(datum, row, false)
+                .map_err(|fault| fault.to_string())
+        })
     }
 }
 
@@ -98,6 +109,8 @@ pub(super) struct Reader<'r, 'a> {
     pub tokens: Tokens<'a>,
     pub row: &'r mut Row<'a>,
     pub scratch: &'r mut Scratch,
+    /// Past [`expected`] properties. The parser then counts from there, and so cannot say where a fault lies.
+    skips_ahead: bool,
 }
 
 impl Reader<'_, '_> {
@@ -152,6 +165,10 @@ impl Reader<'_, '_> {
                 self.scratch
                     .nest_extra(mark, |out| json_text::plain(out, &property.name));
                 likely = place + 1;
+                if self.skips_ahead {
+                    likely +=
+                        self.expected(&object.properties[likely..], &bindings[likely..], first);
+                }
             } else {
                 json_text::plain(&mut self.scratch.extra, name);
                 self.undeclared()?;
@@ -159,6 +176,23 @@ impl Reader<'_, '_> {
             next = self.tokens.parser.next_key()?;
         }
         Ok(())
+    }
+
+    /// Reads as many of `properties` as come just as expected, and gives their number.
+    #[inline(never)]
+    fn expected(&mut self, properties: &[Property], bindings: &[Binding], first: Slot) -> usize {
+        let (mut rest, mut count) = (self.tokens.rest(), 0);
+        for (property, binding) in properties.iter().zip(bindings) {
+            let Some((cell, after)) = expected::property(property, rest) else {
+                break;
+            };
+            self.row.set(first + binding.slot, cell);
+            (rest, count) = (after, count + 1);
+        }
+        if count > 0 {
+            self.tokens.skip_to(rest);
+        }
+        count
     }
 
     fn list(&mut self, item: &Node, binding: &Binding, slot: Slot) -> Result<(), Fault> {

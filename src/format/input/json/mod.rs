@@ -1,9 +1,11 @@
 //! JSON values with a JSON Schema. `links` follows references, `parse` makes a tree of `schema` nodes of the
 //! keywords that `rules` gathers, and `describe` makes columns of it. `decode` walks that tree beside a pull
-//! parser, and `scalar` converts what it finds. `infer` goes the other way, from values to a schema.
+//! parser, and `scalar` converts what it finds; `expected` skips ahead of the parser where it can. `infer` goes
+//! the other way, from values to a schema.
 
 mod decode;
 mod describe;
+mod expected;
 mod fault;
 mod infer;
 mod links;

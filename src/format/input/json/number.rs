@@ -1,34 +1,79 @@
 //! Reads JSON numbers exactly, however they are spelled.
 
+/// Any number of so many digits fits in 64 bits.
+const MOST_DIGITS: usize = 18;
+
 /// The number times ten to the `scale`. `None` if that has a fraction, or does not fit. `text` is a valid JSON number.
 #[inline]
 pub(super) fn scaled(text: &str, scale: u8) -> Option<i128> {
-    plainly_scaled(text, scale).map(i128::from).or_else(|| {
+    let short = Short::read(text.as_bytes()).and_then(|(number, _)| number.scaled(scale));
+    short.map(i128::from).or_else(|| {
         let number = Exact::new(text);
         number.integer(number.zeros(scale.into())?)
     })
 }
 
-/// The usual case: a short number with no exponent, and no more decimals than `scale`.
-#[inline]
-fn plainly_scaled(text: &str, scale: u8) -> Option<i64> {
-    const MOST_DIGITS: usize = 18;
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
-    let (mut digits, mut decimals) = (0, 0);
-    for (place, byte) in unsigned.bytes().enumerate() {
-        match byte {
-            b'0'..=b'9' if place < MOST_DIGITS => digits = 10 * digits + i64::from(byte - b'0'),
-            b'.' => decimals = unsigned.len() - place - 1,
-            _ => return None,
+/// The usual number: one of few digits, with no exponent.
+pub(super) struct Short {
+    is_negative: bool,
+    digits: u64,
+    decimals: u32,
+}
+
+impl Short {
+    /// Reads one from the start of any text, and gives what follows it.
+    #[inline(always)]
+    pub fn read(text: &[u8]) -> Option<(Self, &[u8])> {
+        let unsigned = text.strip_prefix(b"-");
+        let (mut digits, mut rest) = (0_u64, unsigned.unwrap_or(text));
+        let mut take_digits = |rest: &mut &[u8]| {
+            let length = rest.len();
+            while let [digit @ b'0'..=b'9', after @ ..] = *rest {
+                digits = digits.wrapping_mul(10).wrapping_add((digit - b'0').into());
+                *rest = after;
+            }
+            Some(length - rest.len()).filter(|&count| count > 0)
+        };
+        let starts_with_zero = rest.starts_with(b"0");
+        let (wholes, mut decimals) = (take_digits(&mut rest)?, 0);
+        if let Some(fraction) = rest.strip_prefix(b".") {
+            rest = fraction;
+            decimals = take_digits(&mut rest)?;
         }
+        let is_plain = wholes + decimals <= MOST_DIGITS
+            && !(starts_with_zero && wholes > 1)
+            && !matches!(rest, [b'e' | b'E', ..]);
+        let number = Self {
+            is_negative: unsigned.is_some(),
+            digits,
+            decimals: decimals as u32,
+        };
+        is_plain.then_some((number, rest))
     }
-    let zeros = usize::from(scale).checked_sub(decimals)?;
-    let magnitude = digits.checked_mul(10_i64.checked_pow(zeros as u32)?)?;
-    Some(if unsigned.len() < text.len() {
-        -magnitude
-    } else {
-        magnitude
-    })
+
+    /// Times ten to the `scale`, if it has no more decimals than that, and fits.
+    #[inline(always)]
+    pub fn scaled(&self, scale: u8) -> Option<i64> {
+        let zeros = u32::from(scale).checked_sub(self.decimals)?;
+        let magnitude = (self.digits.cast_signed()).checked_mul(10_i64.checked_pow(zeros)?)?;
+        Some(if self.is_negative {
+            -magnitude
+        } else {
+            magnitude
+        })
+    }
+
+    /// The nearest, if a double holds the digits exactly. It holds the power of ten too, so only the division rounds.
+    #[inline(always)]
+    pub fn double(&self) -> Option<f64> {
+        let digits = Some(self.digits).filter(|digits| digits >> f64::MANTISSA_DIGITS == 0)?;
+        let magnitude = digits as f64 / 10_i64.pow(self.decimals) as f64;
+        Some(if self.is_negative {
+            -magnitude
+        } else {
+            magnitude
+        })
+    }
 }
 
 /// A number as its digits times a power of ten.

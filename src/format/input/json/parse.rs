@@ -11,6 +11,7 @@ use super::schema::{Kinds, Member, Node, Object, Property, Scalar};
 use crate::format::columns::Budget;
 use crate::format::input::connect::Logical;
 use crate::format::input::time::TimeText;
+use crate::format::json_text;
 use crate::format::{SchemaSource, limits};
 
 pub(super) fn schema(source: &SchemaSource) -> Result<Member, String> {
@@ -228,7 +229,11 @@ impl<'s> Parser<'s> {
                 true => Rules::one_of(declared.schemas),
                 false => self.gatherer.and(Rules::default(), &declared.schemas)?,
             };
+            let mut opening = Vec::new();
+            json_text::plain(&mut opening, declared.name);
+            opening.push(b':');
             properties.push(Property {
+                opening,
                 name: declared.name.to_owned(),
                 is_required: required.contains(declared.name),
                 tags: self.gatherer.tags(&rules)?,

@@ -41,6 +41,8 @@ pub(super) struct Object {
 #[derive(Debug, PartialEq)]
 pub(super) struct Property {
     pub name: String,
+    /// `"name":`
+    pub opening: Vec<u8>,
     pub node: Node,
     pub is_required: bool,
     /// The sorted values of its `const` or `enum`, by which a union tells objects apart. Strings have no quotes.

@@ -1,5 +1,7 @@
 //! The pull parser, with what lets cells borrow from the record.
 
+use std::mem;
+
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use super::fault::{Fault, Reason};
@@ -24,6 +26,20 @@ impl<'a> Tokens<'a> {
             text,
             parser: Jiter::with_tape(text.as_bytes(), buffer),
         })
+    }
+
+    /// What the parser has not read.
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.parser.current_index()..]
+    }
+
+    /// Goes on with `rest`, an end of the text that starts after a value.
+    #[inline]
+    pub fn skip_to(&mut self, rest: &'a [u8]) {
+        self.text = &self.text[self.text.len() - rest.len()..];
+        let buffer = mem::replace(&mut self.parser, Jiter::new(&[])).into_tape();
+        self.parser = Jiter::with_tape(rest, buffer);
     }
 
     /// The kind of the next value. Every number is [`Kinds::NUMBER`].

@@ -7,6 +7,7 @@ use crate::format::columns::Type;
 use crate::format::input::time::days;
 use crate::format::input::unscaled;
 use crate::format::row::{Cell, Row, Slot, Unscaled};
+use crate::format::varint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Known {
@@ -57,8 +58,54 @@ impl Known {
 
     /// Replaces the message's bytes at `slot` with its value. If it came in a run of pieces, later fields
     /// replace earlier ones.
-    #[inline(never)]
+    #[inline(always)]
     pub fn finish(self, slot: Slot, row: &mut Row) -> Result<(), Fault> {
+        if let [Cell::Borrowed(bytes)] = row.members(slot, 1)
+            && let Some(value) = self.usual(InOrder(bytes))
+        {
+            row.set(slot, value);
+            return Ok(());
+        }
+        self.finish_any(slot, row)
+    }
+
+    /// The value of a good message of a common type, if its fields come once and in order, as every writer has them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn usual(self, mut fields: InOrder) -> Option<Cell<'static>> {
+        let value = match self {
+            Self::Timestamp => {
+                Cell::Integer(self.micros([fields.integer(1)?, fields.integer(2)?])?)
+            }
+            Self::Date => Cell::Integer(days([
+                fields.integer(1)?,
+                fields.integer(2)?,
+                fields.integer(3)?,
+            ])?),
+            Self::Decimal { precision, scale } => {
+                let digits = unscaled::word(fields.bytes(1)?)?;
+                let (_own_precision, own_scale) = (fields.integer(2)?, fields.integer(3)?);
+                let fits = own_scale == i64::from(scale) && unscaled::word_fits(digits, precision);
+                fits.then_some(Cell::Decimal(Unscaled(digits.into())))?
+            }
+            _ => return None,
+        };
+        fields.0.is_empty().then_some(value)
+    }
+
+    /// Of a timestamp or a duration.
+    #[inline(always)]
+    fn micros(self, [seconds, nanos]: [i64; 2]) -> Option<i64> {
+        let micros = match self {
+            Self::Timestamp => (nanos as i32).div_euclid(1_000),
+            _ => nanos as i32 / 1_000,
+        };
+        (i128::from(seconds) * 1_000_000 + i128::from(micros))
+            .try_into()
+            .ok()
+    }
+
+    #[inline(never)]
+    fn finish_any(self, slot: Slot, row: &mut Row) -> Result<(), Fault> {
         let pieces = match row.members(slot, 1) {
             [Cell::Run(run)] => row.items(*run),
             whole => whole,
@@ -73,13 +120,7 @@ impl Known {
                 value
             }
             Self::Timestamp | Self::Duration => {
-                let [seconds, nanos] = integers(pieces)?;
-                let micros = match self {
-                    Self::Timestamp => (nanos as i32).div_euclid(1_000),
-                    _ => nanos as i32 / 1_000,
-                };
-                let micros = i128::from(seconds) * 1_000_000 + i128::from(micros);
-                Cell::Integer(micros.try_into().map_err(|_| Fault::TimeRange)?)
+                Cell::Integer(self.micros(integers(pieces)?).ok_or(Fault::TimeRange)?)
             }
             Self::Date => match integers(pieces)? {
                 [0, 0, 0] => Cell::Null,
@@ -108,6 +149,32 @@ impl Known {
         };
         row.set(slot, value);
         Ok(())
+    }
+}
+
+/// A message whose fields are asked for in the order of their numbers, all below 16.
+struct InOrder<'a>(&'a [u8]);
+
+impl<'a> InOrder<'a> {
+    /// 0 if the field does not come next.
+    #[inline(always)]
+    fn integer(&mut self, number: u8) -> Option<i64> {
+        let Some(rest) = self.0.strip_prefix(&[number << 3 | wire::VARINT as u8]) else {
+            return Some(0);
+        };
+        self.0 = rest;
+        varint::take(&mut self.0).ok().map(u64::cast_signed)
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, number: u8) -> Option<&'a [u8]> {
+        let mut wire = Wire(
+            self.0
+                .strip_prefix(&[number << 3 | wire::DELIMITED as u8])?,
+        );
+        let bytes = wire.delimited().ok()?;
+        self.0 = wire.0;
+        Some(bytes)
     }
 }
 

@@ -84,7 +84,7 @@ pub(in crate::format) fn split_indexes(bytes: &[u8]) -> Result<(&[u8], &[u8]), S
 fn each_index(bytes: &[u8], mut visit: impl FnMut(usize)) -> Result<usize, String> {
     let mut wire = Wire(bytes);
     let mut next = |limit: usize| {
-        let number = wire.varint().ok().map(wire::unzigzag);
+        let number = wire.varint().ok().map(crate::format::varint::unzigzag);
         (number.and_then(|number| usize::try_from(number).ok()))
             .filter(|&number| number <= limit)
             .ok_or("the message indexes are cut short or out of range")

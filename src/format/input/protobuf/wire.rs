@@ -4,6 +4,7 @@ use super::schema::Scalar;
 use crate::format::input::utf8::is_utf8;
 use crate::format::limits;
 use crate::format::row::{Cell, RowFull, Unscaled};
+use crate::format::varint::{self, Flaw, unzigzag};
 
 /// One word, so that results stay in registers. The wording is part of a bad row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,6 +42,16 @@ pub(super) enum Fault {
     TooMuchText,
     #[error(transparent)]
     RowFull(#[from] RowFull),
+}
+
+impl From<Flaw> for Fault {
+    #[inline(always)]
+    fn from(flaw: Flaw) -> Self {
+        match flaw {
+            Flaw::CutShort => Self::CutShort,
+            Flaw::Overflow => Self::Overflow,
+        }
+    }
 }
 
 pub(super) const VARINT: u32 = 0;
@@ -170,23 +181,7 @@ impl<'a> Wire<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, Fault> {
-        let [first] = self.array()?;
-        if first < 0x80 {
-            return Ok(first.into());
-        }
-        let mut value = u64::from(first & 0x7f);
-        let mut shift = 7;
-        loop {
-            let [byte] = self.array()?;
-            if byte < 0x80 {
-                return Ok(value | u64::from(byte) << shift);
-            }
-            value |= u64::from(byte & 0x7f) << shift;
-            shift += 7;
-            if shift == 63 && self.0.first().is_some_and(|&last| last > 1) {
-                return Err(Fault::Overflow);
-            }
-        }
+        Ok(varint::take(&mut self.0)?)
     }
 
     #[inline(always)]
@@ -201,11 +196,6 @@ impl<'a> Wire<'a> {
         self.0 = rest;
         Ok(*array)
     }
-}
-
-#[inline(always)]
-pub(super) fn unzigzag(value: u64) -> i64 {
-    (value >> 1).cast_signed() ^ -(value & 1).cast_signed()
 }
 
 pub(super) fn check_text(made: &[u8]) -> Result<(), Fault> {

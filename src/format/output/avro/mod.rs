@@ -45,6 +45,18 @@ impl<W: Write> Container<W> {
         blocks.record_ends_at(end)
     }
 
+    #[inline]
+    pub fn write_encoded(
+        &mut self,
+        encode: impl FnOnce(&mut [u8]) -> Option<usize>,
+    ) -> io::Result<bool> {
+        let start = self.blocks.block_bytes;
+        match encode(&mut self.blocks.block[start..]) {
+            Some(length) => self.blocks.record_ends_at(start + length).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
     /// Whole blocks may be written to the destination that this returns.
     pub fn end_rows(&mut self) -> io::Result<&mut W> {
         self.blocks.flush()?;

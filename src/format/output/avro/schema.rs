@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::format::columns::{Column, Type};
-use crate::format::output::decimal_size;
 
 pub(super) fn text(columns: &[Column]) -> String {
     record("row", columns, 0).to_string()
@@ -40,7 +39,7 @@ fn column(column: &Column, parent_hash: u64) -> Value {
         Type::Bytes => json!("bytes"),
         // DuckDB shows a decimal on `bytes` as a blob.
         Type::Decimal { precision, scale } => json!({
-            "type": "fixed", "name": format!("decimal_{hash:016x}"), "size": decimal_size(*precision),
+            "type": "fixed", "name": format!("decimal_{hash:016x}"), "size": Type::decimal_size(*precision),
             "logicalType": "decimal", "precision": precision, "scale": scale,
         }),
         Type::Date => json!({"type": "int", "logicalType": "date"}),

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::schema::{PARTITION_FIELD_ID, TableSchema};
 use super::{DataFile, SEQUENCE_NUMBER, TablePartition};
 use crate::config::AvroCodec;
+use crate::format::avro_cursor::{NULL, PRESENT};
 use crate::format::output::avro::Blocks;
-use crate::format::output::avro::encode::{NULL, PRESENT, bytes, count, long};
+use crate::format::output::avro::encode::{bytes, count, long};
 use crate::format::output::summary::{Bound, ColumnSummary};
 
 const STATUS_ADDED: i64 = 1;

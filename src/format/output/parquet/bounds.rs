@@ -54,8 +54,8 @@ impl Bounds {
     }
 
     fn strings<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) {
-        // The first byte settles most comparisons without a call.
-        let new = extremes(values.map(|value| (value.first().copied(), value)));
+        // The first word settles most comparisons without a call.
+        let new = extremes(values.map(|value| (first_word(value), value)));
         let new = new
             .into_iter()
             .flatten()
@@ -163,6 +163,17 @@ fn numbers<const WIDTH: usize, T>(
     read: impl Fn([u8; WIDTH]) -> T,
 ) -> impl Iterator<Item = T> {
     plain.as_chunks().0.iter().copied().map(read)
+}
+
+/// Padded with zeros, it sorts as its string does, or ties.
+#[inline]
+fn first_word(string: &[u8]) -> u64 {
+    match string.first_chunk() {
+        Some(word) => u64::from_be_bytes(*word),
+        None => (string.iter().zip((0..8).rev())).fold(0, |word, (byte, place)| {
+            word | u64::from(*byte) << (8 * place)
+        }),
+    }
 }
 
 fn signed(big_endian: &[u8]) -> i128 {

@@ -14,10 +14,9 @@ use xxhash_rust::xxh64::xxh64;
 use super::bounds::Bounds;
 use super::codec::Compressor;
 use super::dictionary::Dictionary;
-use super::hybrid;
-use super::physical::{LENGTH_BYTES, Physical};
+use super::physical::Physical;
 use super::schema::Leaf;
-use super::stage::{Levels, Run, Stage};
+use super::stage::Stage;
 
 const BLOOM_FALSE_POSITIVES: f64 = 0.01;
 
@@ -63,9 +62,10 @@ impl Chunk {
 
     /// Makes a page of all that `stage` holds.
     pub fn add_page(&mut self, stage: &mut Stage, compressor: &mut Compressor) -> io::Result<()> {
-        let entries = stage.entries();
+        let entries = stage.entries;
         let mut body = Vec::with_capacity(stage.bytes() + 64);
-        let encoding = stage.drain(|runs, plain| self.encode(runs, plain, &mut body));
+        let encoding = self.encode(stage, &mut body);
+        stage.clear();
         let page = Page::DataPage {
             buf: compressor.compress(&body)?,
             num_values: entries as u32,
@@ -80,14 +80,11 @@ impl Chunk {
         Ok(())
     }
 
-    fn encode(&mut self, runs: &[Run], plain: &[u8], body: &mut Vec<u8>) -> Encoding {
-        let deepest = self.leaf.deepest;
-        levels(body, runs, deepest, |levels| levels.repetition);
-        levels(body, runs, deepest, |levels| levels.definition);
-        let values = entries(
-            runs.iter()
-                .filter(|run| run.levels.definition == deepest.definition),
-        );
+    fn encode(&mut self, stage: &Stage, body: &mut Vec<u8>) -> Encoding {
+        let (deepest, plain) = (self.leaf.deepest, &stage.plain[..]);
+        stage.repetitions.encode(deepest.repetition, body);
+        stage.definitions.encode(deepest.definition, body);
+        let values = stage.definitions.count(deepest.definition);
         self.values += values;
 
         if self.dictionary.encode(plain, values, body) {
@@ -189,22 +186,4 @@ impl Chunk {
         }
         Ok(Some(filter))
     }
-}
-
-/// Appends one kind of level after its length, unless the column has no use for that kind.
-fn levels(body: &mut Vec<u8>, runs: &[Run], deepest: Levels, level: impl Fn(Levels) -> u8) {
-    if level(deepest) == 0 {
-        return;
-    }
-    let start = body.len() + LENGTH_BYTES;
-    body.resize(start, 0);
-    let equal = runs.chunk_by(|a, b| level(a.levels) == level(b.levels));
-    let equal = equal.map(|runs| (level(runs[0].levels).into(), entries(runs)));
-    hybrid::runs(body, hybrid::width(level(deepest).into()), equal);
-    let length = (body.len() - start) as u32;
-    body[start - LENGTH_BYTES..start].copy_from_slice(&length.to_le_bytes());
-}
-
-fn entries<'a>(runs: impl IntoIterator<Item = &'a Run>) -> usize {
-    runs.into_iter().map(|run| run.count as usize).sum()
 }

@@ -8,13 +8,11 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::hybrid;
+use super::memo::{ODD, Recent, Span};
 use super::physical::Physical;
 
 const MAX_VALUES: usize = 1 << 15;
 const MAX_BYTES: usize = 512 << 10;
-/// A column is judged by its first values: fewer than one repeat in `REPEAT_RATE` foretells too many in all.
-const TRIAL_VALUES: usize = 1_024;
-const REPEAT_RATE: usize = 64;
 
 pub(super) struct Dictionary {
     physical: Physical,
@@ -23,32 +21,7 @@ pub(super) struct Dictionary {
     len: usize,
     /// `None` once closed. It is never iterated, so its order does not show.
     table: Option<HashTable<Entry>>,
-    shortcuts: Shortcuts,
-}
-
-/// The indexes of a narrow span of numbers, each at its own place. Dates, codes and small amounts are found here with
-/// one load from a few kilobytes, where the table would take several from hundreds.
-#[derive(Default)]
-struct Shortcuts {
-    first: u64,
-    indexes: Vec<u16>,
-}
-
-impl Shortcuts {
-    const UNKNOWN: u16 = u16::MAX;
-
-    /// Has none if the span is too wide for that many numbers.
-    fn spanning(numbers: impl ExactSizeIterator<Item = u64>) -> Self {
-        let widest = 2 * numbers.len() as u64;
-        let (first, last) = numbers.fold((u64::MAX, 0), |(first, last), number| {
-            (first.min(number), last.max(number))
-        });
-        let span = last.checked_sub(first).filter(|&span| span < widest);
-        Self {
-            first,
-            indexes: vec![Self::UNKNOWN; span.map_or(0, |span| span as usize + 1)],
-        }
-    }
+    span: Span,
 }
 
 struct Entry {
@@ -65,7 +38,7 @@ impl Dictionary {
             plain: Vec::new(),
             len: 0,
             table: (physical != Physical::Boolean).then(HashTable::new),
-            shortcuts: Shortcuts::default(),
+            span: Span::default(),
         }
     }
 
@@ -80,8 +53,7 @@ impl Dictionary {
     /// The memory that it may take, given that vectors and tables grow by doubling.
     pub fn held(&self) -> usize {
         let entries = self.table.as_ref().map_or(0, HashTable::len);
-        2 * (self.plain.len() + entries * size_of::<Entry>())
-            + size_of_val(&*self.shortcuts.indexes)
+        2 * (self.plain.len() + entries * size_of::<Entry>()) + self.span.bytes()
     }
 
     /// Appends the indexes of the `count` values in `plain`, or leaves `out` alone and answers false.
@@ -90,7 +62,7 @@ impl Dictionary {
             return false;
         };
         // A constant column needs one look-up: its bytes are the same when moved along by one value.
-        let first = self.physical.encoded(plain).next().unwrap_or_default();
+        let first = &plain[..self.physical.first_length(plain).unwrap_or(0)];
         let is_constant = count > 1 && plain.starts_with(&plain[first.len()..]);
         let (looked_up, lookups) = if is_constant {
             (first, 1)
@@ -101,9 +73,9 @@ impl Dictionary {
         let (old_len, old_bytes) = (self.len, self.plain.len());
         let mut indexes = vec![0; lookups];
         let trial = if old_len == 0 && !is_constant {
-            lookups.min(TRIAL_VALUES)
+            Trial::of(self.physical, plain)
         } else {
-            0
+            Trial::default()
         };
         let fits = match self.physical.width() {
             Some(4) => self.index_words::<4>(&mut table, looked_up, &mut indexes, trial),
@@ -115,7 +87,7 @@ impl Dictionary {
             self.len = old_len;
             self.plain.truncate(old_bytes);
             self.plain.shrink_to_fit();
-            self.shortcuts = Shortcuts::default();
+            self.span = Span::default();
             return false;
         }
         self.table = Some(table);
@@ -130,67 +102,69 @@ impl Dictionary {
         true
     }
 
-    /// Fills `indexes`, or gives `None` if the dictionary is to close. The first `trial` values are its trial.
+    /// Fills `indexes`, or gives `None` if the dictionary is to close.
+    #[inline(never)]
     fn index_words<const WIDTH: usize>(
         &mut self,
         table: &mut HashTable<Entry>,
         plain: &[u8],
         indexes: &mut [u16],
-        trial: usize,
+        trial: Trial,
     ) -> Option<()> {
         let (values, _) = plain.as_chunks::<WIDTH>();
-        let Shortcuts {
-            first,
-            indexes: mut shortcuts,
-        } = match trial {
-            0 => std::mem::take(&mut self.shortcuts),
-            _ => Shortcuts::spanning(values.iter().map(word)),
+        let mut span = match trial.length {
+            0 => std::mem::take(&mut self.span),
+            _ => Span::of(values.iter().map(word)),
         };
         for (place, (index, value)) in indexes.iter_mut().zip(values).enumerate() {
-            let shortcut = usize::try_from(word(value).wrapping_sub(first)).ok();
-            let shortcut = shortcut.and_then(|shortcut| shortcuts.get_mut(shortcut));
-            if let Some(&mut known) = shortcut
-                && known != Shortcuts::UNKNOWN
-            {
-                *index = known;
-                continue;
-            }
-            let hash = unique_hash(word(value));
-            *index = match table.find(hash, |entry| entry.hash == hash) {
-                Some(entry) => entry.index,
-                None => self.add(table, hash, value, most_values(place, trial))?,
-            };
-            if let Some(shortcut) = shortcut {
-                *shortcut = *index;
-            }
+            *index = span.index(word(value), || {
+                let hash = unique_hash(word(value));
+                match table.find(hash, |entry| entry.hash == hash) {
+                    Some(entry) => Some(entry.index),
+                    None => self.add(table, hash, value, trial.most_values(place)),
+                }
+            })?;
         }
-        self.shortcuts = Shortcuts {
-            first,
-            indexes: shortcuts,
-        };
+        self.span = span;
         Some(())
     }
 
     /// The same, for values of any width.
+    #[inline(never)]
     fn index_strings(
         &mut self,
         table: &mut HashTable<Entry>,
         plain: &[u8],
         indexes: &mut [u16],
-        trial: usize,
+        trial: Trial,
     ) -> Option<()> {
-        let values = self.physical.encoded(plain);
-        for (place, (index, value)) in indexes.iter_mut().zip(values).enumerate() {
-            let hash = xxh3_64(value);
-            let is_same = |entry: &Entry| {
-                entry.hash == hash && starts_with(&self.plain[entry.start as usize..], value)
-            };
-            *index = match table.find(hash, is_same) {
-                Some(entry) => entry.index,
-                None => self.add(table, hash, value, most_values(place, trial))?,
-            };
+        let (mut recent, mut rest) = (Recent::new(), plain);
+        let physical = self.physical;
+        for (place, index) in indexes.iter_mut().enumerate() {
+            let (value, after) = rest.split_at(physical.first_length(rest)?);
+            *index = recent.index(rest, value.len(), || {
+                self.index_string(table, value, trial.most_values(place))
+            })?;
+            rest = after;
         }
         Some(())
+    }
+
+    #[inline(never)]
+    fn index_string(
+        &mut self,
+        table: &mut HashTable<Entry>,
+        value: &[u8],
+        most: usize,
+    ) -> Option<u16> {
+        let hash = xxh3_64(value);
+        let is_same = |entry: &Entry| {
+            entry.hash == hash && self.plain[entry.start as usize..].starts_with(value)
+        };
+        match table.find(hash, is_same) {
+            Some(entry) => Some(entry.index),
+            None => self.add(table, hash, value, most),
+        }
     }
 
     #[inline(never)]
@@ -212,12 +186,40 @@ impl Dictionary {
     }
 }
 
-/// How many values the dictionary may hold when it meets the one at `place`.
-fn most_values(place: usize, trial: usize) -> usize {
-    if place < trial {
-        trial - trial.div_ceil(REPEAT_RATE)
-    } else {
-        MAX_VALUES
+/// A column is judged by its first values: too few repeats among them foretell too many values in all.
+#[derive(Clone, Copy, Default)]
+struct Trial {
+    length: usize,
+    most_distinct: usize,
+}
+
+impl Trial {
+    const LENGTH: usize = 1_024;
+    /// One value in so many must have come before.
+    const REPEAT_RATE: usize = 64;
+    /// Shorter runs of one value, as an order's key has over its items, count as one: the compressor finds those too.
+    const LONG_RUN: usize = 8;
+
+    fn of(physical: Physical, plain: &[u8]) -> Self {
+        let values: Vec<_> = physical.values(plain).take(Self::LENGTH).collect();
+        let (length, runs) = (values.len(), values.chunk_by(|a, b| a == b).count());
+        let most_distinct = match runs * Self::LONG_RUN > length {
+            true => runs - runs.div_ceil(Self::REPEAT_RATE),
+            false => runs,
+        };
+        Self {
+            length,
+            most_distinct,
+        }
+    }
+
+    /// How many values the dictionary may hold when it meets the one at `place`.
+    fn most_values(self, place: usize) -> usize {
+        if place < self.length {
+            self.most_distinct
+        } else {
+            MAX_VALUES
+        }
     }
 }
 
@@ -229,23 +231,6 @@ fn word<const WIDTH: usize>(value: &[u8; WIDTH]) -> u64 {
 
 /// No two words have the same, since every step can be undone.
 fn unique_hash(word: u64) -> u64 {
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let mixed = (word ^ word >> 32).wrapping_mul(ODD);
     mixed ^ mixed >> 32
-}
-
-/// Compares a short value by its two ends, which spares a call.
-#[inline(always)]
-fn starts_with(bytes: &[u8], value: &[u8]) -> bool {
-    fn ends<const N: usize>(bytes: &[u8]) -> [Option<&[u8; N]>; 2] {
-        [bytes.first_chunk(), bytes.last_chunk()]
-    }
-    bytes
-        .get(..value.len())
-        .is_some_and(|start| match value.len() {
-            4..8 => ends::<4>(start) == ends(value),
-            8..16 => ends::<8>(start) == ends(value),
-            16..=32 => ends::<16>(start) == ends(value),
-            _ => start == value,
-        })
 }

@@ -1,6 +1,8 @@
 //! Parquet's encoding of small numbers, for levels and dictionary indexes: runs of one value, between stretches
 //! that are bit-packed in groups.
 
+use crate::format::varint;
+
 const GROUP: usize = 8;
 
 /// The bits that numbers up to `greatest` take.
@@ -28,13 +30,21 @@ pub(super) fn runs(out: &mut Vec<u8>, width: u32, runs: impl Iterator<Item = (u1
         // Only the last stretch may end in a part of a group.
         let filler = loose.len().next_multiple_of(GROUP) - loose.len();
         if count < filler + GROUP {
-            loose.resize(loose.len() + count, value);
+            // Fewer than two groups. Adding two and cutting back is quicker than a loop of varying length.
+            let end = loose.len() + count;
+            loose.extend_from_slice(&[value; 2 * GROUP]);
+            loose.truncate(end);
         } else {
             loose.resize(loose.len() + filler, value);
             packed(out, width, &loose);
             loose.clear();
-            varint(out, (count - filler) << 1);
-            out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8) as usize]);
+            varint::append(out, ((count - filler) as u64) << 1);
+            out.extend(
+                value
+                    .to_le_bytes()
+                    .into_iter()
+                    .take(width.div_ceil(8) as usize),
+            );
         }
     }
     packed(out, width, &loose);
@@ -44,7 +54,7 @@ fn packed(out: &mut Vec<u8>, width: u32, values: &[u16]) {
     if values.is_empty() {
         return;
     }
-    varint(out, values.len().div_ceil(GROUP) << 1 | 1);
+    varint::append(out, (values.len().div_ceil(GROUP) as u64) << 1 | 1);
     let (groups, rest) = values.as_chunks::<GROUP>();
     let mut padded = [0; GROUP];
     padded[..rest.len()].copy_from_slice(rest);
@@ -59,12 +69,4 @@ fn packed(out: &mut Vec<u8>, width: u32, values: &[u16]) {
         out.extend_from_slice(&bits.to_le_bytes());
         out.truncate(end);
     }
-}
-
-fn varint(out: &mut Vec<u8>, mut value: usize) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }

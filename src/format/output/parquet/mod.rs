@@ -1,6 +1,6 @@
 //! Parquet files, written with no Arrow in between.
 //!
-//! `shred` appends each row to a `Stage` for each leaf column, which takes a copy and a count. A stage that has
+//! `shred` appends rows to a `Stage` for each leaf column, which takes a copy and a count. A stage that has
 //! grown to a page is encoded all at once into its column's `Chunk`, and when the chunks hold enough they go out
 //! as a row group. Every cut is decided by lengths that follow from the rows, never by what was allocated.
 //!
@@ -13,6 +13,8 @@ mod codec;
 mod dictionary;
 mod footer;
 mod hybrid;
+mod levels;
+mod memo;
 mod part;
 mod physical;
 mod schema;
@@ -31,7 +33,8 @@ use self::chunk::Chunk;
 use self::codec::Compressor;
 pub(super) use self::part::Groups;
 use self::schema::Leaf;
-use self::shred::{Node, Shredder};
+use self::shred::Members;
+use self::stage::Stage;
 use super::encoding::ParquetSettings;
 use super::{ColumnSummary, Role};
 use crate::format::RenderError;
@@ -41,6 +44,8 @@ use crate::format::row::Row;
 const MAGIC: &[u8] = b"PAR1";
 /// The columns are looked over whenever rows of this weight have been staged.
 const REVIEW_BYTES: usize = 1 << 20;
+/// Nulls count once for each leaf below them, so lists can make a row far larger here than in any other form.
+const ROW_BYTES: usize = 512 << 20;
 /// A stage of this size becomes a page.
 const PAGE_BYTES: usize = 64 << 10;
 /// A row group ends once its columns take this much memory, or it has this many rows, or one column has this
@@ -55,9 +60,11 @@ const WRITE_BYTES: usize = 256 << 10;
 
 pub(in crate::format) struct Writer<W> {
     schema: SchemaDescPtr,
-    nodes: Vec<Node>,
+    members: Members,
     leaves: Vec<Leaf>,
-    shredder: Shredder,
+    stages: Vec<Stage>,
+    /// Of the rows since the last review.
+    weight: usize,
     chunks: Vec<Chunk>,
     /// Of each leaf, over the row groups that have ended.
     bounds: Vec<Bounds>,
@@ -80,13 +87,14 @@ impl<W: Write + Send> Writer<W> {
         let fields = columns::identify(columns, &settings.field_id_salt)
             .map_err(|collision| RenderError::Limit(collision.to_string()))?;
         let schema = schema::descriptor(&fields).map_err(io_error)?;
-        let (nodes, leaves) = schema::plan(&fields, &settings.bloom_columns);
+        let (members, leaves) = schema::plan(&fields, &settings.bloom_columns);
         let header = if role == Role::File { MAGIC } else { &[] };
         out.write_all(header)?;
         Ok(Self {
             schema,
-            nodes,
-            shredder: Shredder::new(&leaves),
+            members,
+            stages: leaves.iter().map(Stage::new).collect(),
+            weight: 0,
             chunks: leaves.iter().map(Chunk::new).collect(),
             bounds: leaves
                 .iter()
@@ -101,12 +109,26 @@ impl<W: Write + Send> Writer<W> {
         })
     }
 
-    #[inline]
-    pub fn write(&mut self, row: &Row) -> Result<(), RenderError> {
-        self.shredder.row(&self.nodes, row)?;
-        self.rows += 1;
-        if self.shredder.weight >= REVIEW_BYTES {
-            self.review()?;
+    /// Reviews fall after the same rows however many come at once.
+    pub fn write(&mut self, rows: &[Row]) -> Result<(), RenderError> {
+        let mut staged = 0;
+        for (end, row) in (1..).zip(rows) {
+            let weight = self.members.weigh(row);
+            if weight > ROW_BYTES {
+                return Err(RenderError::Limit(format!(
+                    "a record in this range expands to more than {} MiB of Parquet columns; read it as Avro, or under raw/",
+                    ROW_BYTES >> 20
+                )));
+            }
+            self.weight += weight;
+            if self.weight >= REVIEW_BYTES || end == rows.len() {
+                self.members.shred(&rows[staged..end], &mut self.stages);
+                self.rows += end - staged;
+                staged = end;
+            }
+            if self.weight >= REVIEW_BYTES {
+                self.review()?;
+            }
         }
         Ok(())
     }
@@ -153,14 +175,14 @@ impl<W: Write + Send> Writer<W> {
     }
 
     fn review(&mut self) -> io::Result<()> {
-        self.shredder.weight = 0;
+        self.weight = 0;
         let (mut held, mut most_entries) = (0, 0);
-        for (stage, chunk) in self.shredder.stages.iter_mut().zip(&mut self.chunks) {
+        for (stage, chunk) in self.stages.iter_mut().zip(&mut self.chunks) {
             if stage.bytes() >= PAGE_BYTES {
                 chunk.add_page(stage, &mut self.compressor)?;
             }
             held += stage.held() + chunk.held();
-            most_entries = most_entries.max(stage.entries() + chunk.entries());
+            most_entries = most_entries.max(stage.entries + chunk.entries());
         }
         if held >= GROUP_BYTES || self.rows >= GROUP_ROWS || most_entries >= GROUP_ENTRIES {
             self.end_row_group().map_err(io_error)?;
@@ -171,12 +193,14 @@ impl<W: Write + Send> Writer<W> {
     fn end_row_group(&mut self) -> Result<(), ParquetError> {
         let start = self.position;
         let mut out = TrackedWrite::new(BufWriter::with_capacity(WRITE_BYTES, &mut self.out));
-        let stages = std::mem::replace(&mut self.shredder, Shredder::new(&self.leaves)).stages;
+        self.weight = 0;
+        let fresh = self.leaves.iter().map(Stage::new).collect();
+        let stages = std::mem::replace(&mut self.stages, fresh);
         let mut written = Vec::with_capacity(stages.len());
         for (index, mut stage) in stages.into_iter().enumerate() {
             let fresh = Chunk::new(&self.leaves[index]);
             let mut chunk = std::mem::replace(&mut self.chunks[index], fresh);
-            if stage.entries() > 0 {
+            if stage.entries > 0 {
                 chunk.add_page(&mut stage, &mut self.compressor)?;
             }
             let column = self.schema.column(index);

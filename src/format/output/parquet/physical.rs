@@ -1,7 +1,6 @@
 //! How each scalar type is stored, and how to walk values in Parquet's plain encoding.
 
 use crate::format::columns::Type;
-use crate::format::output::decimal_size;
 
 /// The length that comes before each string.
 pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
@@ -34,7 +33,7 @@ impl Physical {
             Type::Decimal {
                 precision: ..=18, ..
             } => Self::Int64,
-            Type::Decimal { precision, .. } => Self::Fixed(decimal_size(*precision) as u8),
+            Type::Decimal { precision, .. } => Self::Fixed(Type::decimal_size(*precision) as u8),
             Type::Float => Self::Float,
             Type::Double => Self::Double,
             Type::String => Self::Text,
@@ -54,23 +53,19 @@ impl Physical {
         }
     }
 
-    /// Each value of `plain` as it is encoded, so with its length if it has one.
-    #[inline]
-    pub fn encoded(self, mut plain: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let width = self.width();
-        std::iter::from_fn(move || {
-            let size = match width {
-                Some(width) => width,
-                None => LENGTH_BYTES + u32::from_le_bytes(*plain.first_chunk()?) as usize,
-            };
-            plain.split_off(..size)
-        })
+    /// Of the first value of `plain` as it is encoded, so with its length if it has one.
+    #[inline(always)]
+    pub fn first_length(self, plain: &[u8]) -> Option<usize> {
+        match self.width() {
+            Some(width) => Some(width).filter(|_| !plain.is_empty()),
+            None => Some(LENGTH_BYTES + u32::from_le_bytes(*plain.first_chunk()?) as usize),
+        }
     }
 
     /// Each value of `plain`, without its length.
     #[inline]
-    pub fn values(self, plain: &[u8]) -> impl Iterator<Item = &[u8]> {
+    pub fn values(self, mut plain: &[u8]) -> impl Iterator<Item = &[u8]> {
         let skip = self.width().map_or(LENGTH_BYTES, |_| 0);
-        self.encoded(plain).map(move |value| &value[skip..])
+        std::iter::from_fn(move || plain.split_off(..self.first_length(plain)?)?.get(skip..))
     }
 }

@@ -6,9 +6,9 @@ use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Stored};
 use parquet::errors::Result;
 use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type as Element, TypePtr};
 
+use super::levels::Levels;
 use super::physical::Physical;
-use super::shred::{Node, Shape};
-use super::stage::Levels;
+use super::shred::{Members, Node, Shape};
 use crate::format::columns::{Field, Type};
 
 pub(super) fn descriptor(fields: &[Field]) -> Result<SchemaDescPtr> {
@@ -105,7 +105,7 @@ pub(super) struct Leaf {
 }
 
 /// The top-level nodes, and the leaves in the schema's order.
-pub(super) fn plan(fields: &[Field], bloom_columns: &[String]) -> (Vec<Node>, Vec<Leaf>) {
+pub(super) fn plan(fields: &[Field], bloom_columns: &[String]) -> (Members, Vec<Leaf>) {
     let mut leaves = Vec::new();
     let paths: Vec<Vec<_>> = bloom_columns
         .iter()
@@ -122,7 +122,7 @@ fn members(
     outer: Levels,
     bloom_paths: &[&[&str]],
     leaves: &mut Vec<Leaf>,
-) -> Vec<Node> {
+) -> Members {
     let member = |field: &Field| {
         let paths = bloom_paths.iter().filter_map(|path| match path {
             [] => Some(*path),
@@ -132,7 +132,7 @@ fn members(
         });
         node(field, outer, &paths.collect::<Vec<_>>(), leaves)
     };
-    fields.iter().map(member).collect()
+    Members::new(fields.iter().map(member).collect())
 }
 
 fn node(field: &Field, outer: Levels, bloom_paths: &[&[&str]], leaves: &mut Vec<Leaf>) -> Node {
@@ -160,7 +160,12 @@ fn node(field: &Field, outer: Levels, bloom_paths: &[&[&str]], leaves: &mut Vec<
             Shape::Leaf
         }
         // An element adds no step to a name.
-        (_, Type::List(_)) => repeated(vec![node(&field.children[0], inner, bloom_paths, leaves)]),
+        (_, Type::List(_)) => repeated(Members::new(vec![node(
+            &field.children[0],
+            inner,
+            bloom_paths,
+            leaves,
+        )])),
         (_, Type::Map(_)) => repeated(members(&field.children, inner, bloom_paths, leaves)),
         _ => Shape::Struct(members(&field.children, present, bloom_paths, leaves)),
     };

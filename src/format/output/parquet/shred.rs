@@ -1,14 +1,13 @@
 //! Takes rows apart into leaf columns, with the repetition and definition levels that put them together again.
+//!
+//! It goes down the columns with several rows in hand, so that what a column is gets decided once for all of them.
 
-use super::schema::Leaf;
-use super::stage::{Levels, Stage};
-use crate::format::RenderError;
-use crate::format::row::{Cell, Row};
+use super::levels::Runs;
+use super::stage::{Parent, Stage};
+use crate::format::row::{Cell, Row, Slot};
 
 /// The most that an entry adds to a stage, besides a string's or a wide decimal's bytes.
 const ENTRY_BYTES: usize = 16;
-/// Nulls count once for each leaf below them, so lists can make a row far larger here than in any other form.
-const ROW_BYTES: usize = 512 << 20;
 
 /// A column at any depth.
 pub(super) struct Node {
@@ -21,110 +20,146 @@ pub(super) struct Node {
 
 pub(super) enum Shape {
     Leaf,
-    Struct(Vec<Node>),
+    Struct(Members),
     /// A list or a map. `item` is the element, or the key and the value.
     Repeated {
         repetition: u8,
-        item: Vec<Node>,
+        item: Members,
     },
 }
 
-pub(super) struct Shredder {
-    /// One for each leaf.
-    pub stages: Vec<Stage>,
-    /// A cheap bound on how far the stages have grown since this was last zeroed.
-    pub weight: usize,
+pub(super) struct Members {
+    nodes: Vec<Node>,
+    leaves: usize,
+    /// Of those that are or hold a list or a map.
+    repeating: Vec<Slot>,
 }
 
-impl Shredder {
-    pub fn new(leaves: &[Leaf]) -> Self {
-        Self {
-            stages: leaves
-                .iter()
-                .map(|leaf| Stage::new(leaf.physical))
-                .collect(),
-            weight: 0,
-        }
-    }
-
-    #[inline]
-    pub fn row(&mut self, nodes: &[Node], row: &Row) -> Result<(), RenderError> {
-        self.weight += ENTRY_BYTES * self.stages.len();
-        let cells = row.members(0, nodes.len());
-        self.weight = members(nodes, cells, &mut self.stages, 0, self.weight, row).map_err(|TooLarge| {
-            RenderError::Limit(format!(
-                "a record in this range expands to more than {} MiB of Parquet columns; read it as Avro, or under raw/",
-                ROW_BYTES >> 20
-            ))
-        })?;
-        Ok(())
-    }
-}
-
-/// `stages` are those of the nodes' leaves. The weight is passed along by value, so that it stays in a register.
-fn members<'a>(
-    nodes: &[Node],
-    cells: &[Cell<'a>],
-    stages: &mut [Stage],
-    repetition: u8,
-    mut weight: usize,
-    row: &Row<'a>,
-) -> Result<usize, TooLarge> {
-    const ENOUGH: &str = "each leaf has a stage";
-    let mut rest = stages;
-    for (node, cell) in nodes.iter().zip(cells) {
-        let is_null = matches!(cell, Cell::Null);
-        let levels = Levels {
-            repetition,
-            definition: node.definition - u8::from(is_null),
+impl Members {
+    pub fn new(nodes: Vec<Node>) -> Self {
+        let repeats = |slot: &Slot| match &nodes[*slot].shape {
+            Shape::Leaf => false,
+            Shape::Struct(members) => !members.repeating.is_empty(),
+            Shape::Repeated { .. } => true,
         };
-        if matches!(node.shape, Shape::Leaf) {
-            let stage = rest.split_off_first_mut().expect(ENOUGH);
-            stage.push_levels(levels);
-            if !is_null {
-                weight += stage.push_value(cell, row);
-            }
-        } else {
-            let stages = rest.split_off_mut(..node.leaves).expect(ENOUGH);
-            weight = nested(node, cell, stages, levels, weight, row)?;
+        Self {
+            leaves: nodes.iter().map(|node| node.leaves).sum(),
+            repeating: (0..nodes.len()).filter(repeats).collect(),
+            nodes,
         }
     }
-    Ok(weight)
-}
 
-#[inline(always)]
-fn nested<'a>(
-    node: &Node,
-    cell: &Cell<'a>,
-    stages: &mut [Stage],
-    levels: Levels,
-    mut weight: usize,
-    row: &Row<'a>,
-) -> Result<usize, TooLarge> {
-    match (cell, &node.shape) {
-        (Cell::Struct(first), Shape::Struct(nodes)) => {
-            let cells = row.members(*first, nodes.len());
-            return members(nodes, cells, stages, levels.repetition, weight, row);
-        }
-        (Cell::Run(run), Shape::Repeated { repetition, item }) if !row.items(*run).is_empty() => {
-            let mut level = levels.repetition;
-            for cells in row.items(*run).chunks(item.len()) {
-                weight += ENTRY_BYTES * node.leaves;
-                if weight > ROW_BYTES {
-                    return Err(TooLarge);
+    /// About the most that the stages grow by for a row of these columns. It follows from the row alone.
+    #[inline]
+    pub fn weigh(&self, row: &Row) -> usize {
+        let width = self.nodes.len();
+        let entries = self.leaves + self.item_entries(row.members(0, width), row);
+        ENTRY_BYTES * entries + row.text_bytes(width)
+    }
+
+    /// An item has an entry for each leaf below it, even if it is null.
+    fn item_entries<'a>(&self, cells: &[Cell<'a>], row: &Row<'a>) -> usize {
+        let entries = |&slot: &Slot| match (cells[slot], &self.nodes[slot].shape) {
+            (Cell::Struct(first), Shape::Struct(members)) => {
+                members.item_entries(row.members(first, members.nodes.len()), row)
+            }
+            (Cell::Run(run), Shape::Repeated { item, .. }) if !row.items(run).is_empty() => {
+                let items = row.items(run).chunks(item.nodes.len());
+                items
+                    .map(|cells| item.leaves + item.item_entries(cells, row))
+                    .sum()
+            }
+            _ => 0,
+        };
+        self.repeating.iter().map(entries).sum()
+    }
+
+    /// `stages` has one for each leaf.
+    pub fn shred(&self, rows: &[Row], stages: &mut [Stage]) {
+        let parent = |row| Parent {
+            row,
+            cells: row.members(0, self.nodes.len()),
+            repetition: 0,
+            definition: 0,
+        };
+        let parents: Vec<_> = rows.iter().map(parent).collect();
+        let mut repetitions = Runs::default();
+        repetitions.push(0, rows.len());
+        self.push(&parents, &repetitions, stages);
+    }
+
+    fn push(&self, parents: &[Parent], repetitions: &Runs, mut rest: &mut [Stage]) {
+        for (slot, node) in self.nodes.iter().enumerate() {
+            let stages = rest.split_off_mut(..node.leaves);
+            let stages = stages.expect("each leaf has a stage");
+            match &node.shape {
+                Shape::Leaf => stages[0].push(parents, slot, repetitions),
+                Shape::Struct(members) => {
+                    let open = |parent| node.open_struct(parent, slot, members.nodes.len());
+                    let structs: Vec<_> = parents.iter().map(open).collect();
+                    members.push(&structs, repetitions, stages);
                 }
-                weight = members(item, cells, stages, level, weight, row)?;
-                level = *repetition;
+                Shape::Repeated { repetition, item } => {
+                    let (items, repetitions) =
+                        node.open_runs(parents, slot, item.nodes.len(), *repetition);
+                    item.push(&items, &repetitions, stages);
+                }
             }
         }
-        (Cell::Null, _) | (Cell::Run(_), Shape::Repeated { .. }) => {
-            for stage in stages {
-                stage.push_levels(levels);
-            }
-        }
-        _ => unreachable!("a decoder put the wrong kind of cell in a column"),
     }
-    Ok(weight)
 }
 
-struct TooLarge;
+impl Node {
+    #[inline]
+    fn open_struct<'r>(&self, parent: &Parent<'r>, slot: Slot, width: usize) -> Parent<'r> {
+        let (cells, definition) = match *parent.cell(slot) {
+            Cell::Struct(first) => (parent.row.members(first, width), self.definition),
+            Cell::Null => (&[][..], parent.definition),
+            _ => unreachable!("a decoder put the wrong kind of cell in a column"),
+        };
+        Parent {
+            cells,
+            definition,
+            ..*parent
+        }
+    }
+
+    /// The items, with a stand-in where there are none, and their repetition levels.
+    fn open_runs<'r>(
+        &self,
+        parents: &[Parent<'r>],
+        slot: Slot,
+        width: usize,
+        repetition: u8,
+    ) -> (Vec<Parent<'r>>, Runs) {
+        let (mut items, mut repetitions) = (Vec::with_capacity(parents.len()), Runs::default());
+        for parent in parents {
+            let (cells, definition) = match *parent.cell(slot) {
+                Cell::Run(run) => match parent.row.items(run) {
+                    [] => (&[][..], self.definition),
+                    cells => (cells, self.definition + 1),
+                },
+                Cell::Null => (&[][..], parent.definition),
+                _ => unreachable!("a decoder put the wrong kind of cell in a column"),
+            };
+            let (first, later) = cells.split_at(width.min(cells.len()));
+            let first = Parent {
+                cells: first,
+                definition,
+                ..*parent
+            };
+            items.push(first);
+            repetitions.push(parent.repetition, 1);
+            if !later.is_empty() {
+                let later = later.chunks(width);
+                repetitions.push(repetition, later.len());
+                items.extend(later.map(|cells| Parent {
+                    cells,
+                    repetition,
+                    ..first
+                }));
+            }
+        }
+        (items, repetitions)
+    }
+}

@@ -1,97 +1,109 @@
 //! A leaf column's entries on their way to a page. An entry is a pair of levels, and a value unless it is null.
 
+use super::levels::Runs;
 use super::physical::Physical;
-use crate::format::row::{Cell, Row, Unscaled};
+use super::schema::Leaf;
+use crate::format::row::{Cell, Row, Slot, Unscaled};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(2))]
-pub(super) struct Levels {
+/// What holds one entry of a column: a row, a struct, or an item of a list or map.
+#[derive(Clone, Copy)]
+pub(super) struct Parent<'r> {
+    /// None if it is null or empty itself, or something above it is.
+    pub cells: &'r [Cell<'r>],
+    pub row: &'r Row<'r>,
     pub repetition: u8,
+    /// That of a null in it.
     pub definition: u8,
 }
 
-/// Entries in a row that have the same levels.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Run {
-    pub levels: Levels,
-    pub count: u32,
+impl<'r> Parent<'r> {
+    #[inline(always)]
+    pub fn cell(&self, slot: Slot) -> &'r Cell<'r> {
+        self.cells.get(slot).unwrap_or(&Cell::Null)
+    }
 }
 
 pub(super) struct Stage {
-    physical: Physical,
+    leaf: Leaf,
+    pub entries: usize,
+    pub repetitions: Runs,
+    pub definitions: Runs,
     /// The values, in the plain encoding.
-    plain: Vec<u8>,
-    /// A column that is always null, or never, only ever counts here.
-    open_run: Run,
-    runs: Vec<Run>,
-    /// In `runs`.
-    closed_entries: usize,
+    pub plain: Vec<u8>,
     /// The most that it held for an earlier page. That memory is kept.
     peak_bytes: usize,
 }
 
 impl Stage {
-    pub fn new(physical: Physical) -> Self {
+    pub fn new(leaf: &Leaf) -> Self {
         Self {
-            physical,
+            leaf: *leaf,
+            entries: 0,
+            repetitions: Runs::default(),
+            definitions: Runs::default(),
             plain: Vec::new(),
-            open_run: Run::default(),
-            runs: Vec::new(),
-            closed_entries: 0,
             peak_bytes: 0,
         }
     }
 
-    #[inline(always)]
-    pub fn push_levels(&mut self, levels: Levels) {
-        if levels != self.open_run.levels {
-            self.close_run();
-            self.open_run.levels = levels;
+    /// Adds an entry for the cell at `slot` of each parent. `repetitions` are the parents'.
+    pub fn push(&mut self, parents: &[Parent], slot: Slot, repetitions: &Runs) {
+        self.entries += parents.len();
+        self.repetitions.extend(repetitions);
+        let mut rest = parents;
+        while let Some(next) = rest.first() {
+            let is_null = |parent: &&Parent| {
+                parent.definition == next.definition && matches!(parent.cell(slot), Cell::Null)
+            };
+            let (definition, count) = match rest.iter().take_while(is_null).count() {
+                0 => (self.leaf.deepest.definition, self.push_values(rest, slot)),
+                nulls => (next.definition, nulls),
+            };
+            assert!(
+                count > 0,
+                "a decoder put the wrong kind of cell in a column"
+            );
+            self.definitions.push(definition, count);
+            rest = &rest[count..];
         }
-        self.open_run.count += 1;
     }
 
-    /// Gives the value's length if that varies, and otherwise 0.
+    /// Stops at the first null, and gives the number before it. Each type has a loop of its own.
     #[inline(always)]
-    pub fn push_value<'a>(&mut self, cell: &Cell<'a>, row: &Row<'a>) -> usize {
+    fn push_values(&mut self, parents: &[Parent], slot: Slot) -> usize {
+        let integer = |cell: &Cell| match *cell {
+            Cell::Integer(value) => Some(value),
+            Cell::Decimal(Unscaled(value)) => Some(value as i64),
+            _ => None,
+        };
+        let real = |cell: &Cell| match *cell {
+            Cell::Real(value) => Some(value),
+            _ => None,
+        };
         let plain = &mut self.plain;
-        match (cell, self.physical) {
-            (&Cell::Integer(value), Physical::Int32) => {
-                plain.extend_from_slice(&(value as i32).to_le_bytes())
-            }
-            (&Cell::Integer(value), _) => plain.extend_from_slice(&value.to_le_bytes()),
-            (&Cell::Real(value), Physical::Float) => {
-                plain.extend_from_slice(&(value as f32).to_le_bytes())
-            }
-            (&Cell::Real(value), _) => plain.extend_from_slice(&value.to_le_bytes()),
-            (Cell::False, _) => plain.push(0),
-            (Cell::True, _) => plain.push(1),
-            (&Cell::Decimal(Unscaled(value)), physical) => match physical {
-                Physical::Int32 => plain.extend_from_slice(&(value as i32).to_le_bytes()),
-                Physical::Fixed(width) => {
-                    plain.extend_from_slice(
-                        &value.to_be_bytes()[size_of::<i128>() - usize::from(width)..],
-                    );
-                }
-                _ => plain.extend_from_slice(&(value as i64).to_le_bytes()),
-            },
-            (Cell::Borrowed(_) | Cell::Made(_), _) => {
-                let bytes = row.bytes(*cell);
-                plain.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
-                plain.extend_from_slice(bytes);
-                return bytes.len();
-            }
-            _ => unreachable!("a decoder put the wrong kind of cell in a column"),
+        match self.leaf.physical {
+            Physical::Boolean => words(plain, parents, slot, |cell| match cell {
+                Cell::False => Some([0]),
+                Cell::True => Some([1]),
+                _ => None,
+            }),
+            Physical::Int32 => words(plain, parents, slot, |cell| {
+                Some((integer(cell)? as i32).to_le_bytes())
+            }),
+            Physical::Int64 => words(plain, parents, slot, |cell| {
+                Some(integer(cell)?.to_le_bytes())
+            }),
+            Physical::Float => words(plain, parents, slot, |cell| {
+                Some((real(cell)? as f32).to_le_bytes())
+            }),
+            Physical::Double => words(plain, parents, slot, |cell| Some(real(cell)?.to_le_bytes())),
+            Physical::Fixed(width) => wide_decimals(plain, parents, slot, width.into()),
+            Physical::Text | Physical::Binary => strings(plain, parents, slot),
         }
-        0
-    }
-
-    pub fn entries(&self) -> usize {
-        self.closed_entries + self.open_run.count as usize
     }
 
     pub fn bytes(&self) -> usize {
-        self.plain.len() + size_of_val(&*self.runs)
+        self.plain.len() + self.repetitions.bytes() + self.definitions.bytes()
     }
 
     /// The memory that it may take, given that vectors grow by doubling.
@@ -99,23 +111,55 @@ impl Stage {
         2 * self.peak_bytes.max(self.bytes())
     }
 
-    /// Lends the runs and the values, and then forgets them.
-    pub fn drain<T>(&mut self, read: impl FnOnce(&[Run], &[u8]) -> T) -> T {
-        self.close_run();
-        let result = read(&self.runs, &self.plain);
+    pub fn clear(&mut self) {
         self.peak_bytes = self.peak_bytes.max(self.bytes());
+        self.entries = 0;
+        self.repetitions.clear();
+        self.definitions.clear();
         self.plain.clear();
-        self.runs.clear();
-        self.closed_entries = 0;
-        result
     }
+}
 
-    #[inline(never)]
-    fn close_run(&mut self) {
-        if self.open_run.count > 0 {
-            self.runs.push(self.open_run);
-            self.closed_entries += self.open_run.count as usize;
-            self.open_run.count = 0;
-        }
+#[inline(never)]
+fn words<const WIDTH: usize>(
+    plain: &mut Vec<u8>,
+    parents: &[Parent],
+    slot: Slot,
+    word: impl Fn(&Cell) -> Option<[u8; WIDTH]>,
+) -> usize {
+    // Filling an array spares a vector's check of its capacity for each value.
+    let (mut words, mut count) = ([[0; WIDTH]; 32], 0);
+    for (room, parent) in words.iter_mut().zip(parents) {
+        let Some(word) = word(parent.cell(slot)) else {
+            break;
+        };
+        *room = word;
+        count += 1;
     }
+    plain.extend_from_slice(words[..count].as_flattened());
+    count
+}
+
+fn wide_decimals(plain: &mut Vec<u8>, parents: &[Parent], slot: Slot, width: usize) -> usize {
+    for (count, parent) in parents.iter().enumerate() {
+        let Cell::Decimal(Unscaled(value)) = *parent.cell(slot) else {
+            return count;
+        };
+        plain.extend_from_slice(&value.to_be_bytes()[size_of::<i128>() - width..]);
+    }
+    parents.len()
+}
+
+#[inline(never)]
+fn strings(plain: &mut Vec<u8>, parents: &[Parent], slot: Slot) -> usize {
+    for (count, parent) in parents.iter().enumerate() {
+        let bytes = match parent.cell(slot) {
+            Cell::Borrowed(bytes) => bytes,
+            made @ Cell::Made(_) => parent.row.bytes(*made),
+            _ => return count,
+        };
+        plain.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+        plain.extend_from_slice(bytes);
+    }
+    parents.len()
 }

@@ -1,5 +1,6 @@
 //! JSON values with a JSON Schema.
 
+mod expected;
 mod generated;
 
 use super::*;

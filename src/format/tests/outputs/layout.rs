@@ -72,7 +72,57 @@ fn a_dictionary_lasts_while_it_pays() {
     );
     check("in runs", |n| Some(n / 13), &[indexed]);
     check("all different", Some, &[plain]);
-    check("too many", |n| Some(n * 2 / 5), &[indexed, plain]);
+    check("in short runs", |n| Some(n / 4), &[plain]);
+    check("too many", |n| Some(n % 2 * n), &[indexed, plain]);
+}
+
+#[test]
+fn how_many_records_come_at_once_moves_no_page() {
+    let rng = &mut Rng::seed_from_u64(0);
+    let item = json!(["null", record("Item", json!({"n": ["null", "long"]}))]);
+    let schema = record("R", json!({"text": "string", "items": array(item)}));
+    let topic = Topic::new(&[schema]).written_as(FileFormat::Parquet);
+    let value = |_| {
+        let text: String = (0..rng.random_range(0..40))
+            .map(|_| rng.random_range('a'..='z'))
+            .collect();
+        let item = |_| match rng.random_range(0..4) {
+            0 => long(0),
+            1 => [long(1), long(0)].concat(),
+            _ => [long(1), long(1), long(rng.random())].concat(),
+        };
+        let items: Vec<_> = (0..text.len() / 4).map(item).collect();
+        let end = if items.is_empty() { vec![] } else { long(0) };
+        framed(
+            1,
+            &[bytes(text), long(items.len() as i64), items.concat(), end],
+        )
+    };
+    let values: Vec<_> = (0..8_000).map(value).collect();
+    let records: Vec<_> = values.iter().map(|value| with_value(value)).collect();
+
+    let file = topic.render(&records);
+    let reader = file.parquet();
+    let pages = reader.get_row_group(0).unwrap().get_column_page_reader(1);
+    assert!(pages.unwrap().count() > 2 && file.summary.errors == 0);
+    for at_once in [1, 7, 33] {
+        let mut renderer = topic.renderer(&records, Vec::new()).unwrap();
+        for group in records.chunks(at_once) {
+            renderer.push(group).unwrap();
+        }
+        assert!(renderer.finish().unwrap().0 == file.bytes, "{at_once}");
+    }
+}
+
+#[test]
+fn short_strings_that_nearly_match_keep_their_own_indexes() {
+    let text = |n: usize| format!("{}{}", "\0".repeat(n % 37), ["", "a", "b"][n % 5 % 3]);
+    let file = parquet_of(json!("string"), (0..3_000).map(|n| bytes(text(n))));
+    assert_eq!(page_encodings(&file, 0), [Encoding::RLE_DICTIONARY]);
+    let reader = file.parquet();
+    let rows = reader.get_row_iter(None).unwrap();
+    let read = rows.map(|row| row.unwrap().get_string(0).unwrap().clone());
+    assert!(read.eq((0..3_000).map(text)));
 }
 
 #[test]
@@ -88,10 +138,10 @@ fn row_groups_end_by_size() {
     for offset in 0..40 {
         value[1] = offset as u8;
         renderer
-            .push(&Record {
+            .push(&[Record {
                 offset,
                 ..with_value(&value)
-            })
+            }])
             .unwrap();
     }
     let (bytes, summary) = renderer.finish().unwrap();
@@ -125,7 +175,7 @@ fn a_record_of_too_many_nulls_is_refused() {
     let value = framed(1, &[long(20_000), vec![0; 20_000], long(0)]);
     let topic = Topic::new(&[schema]).written_as(FileFormat::Parquet);
     let mut renderer = topic.renderer(&[with_value(&value)], Vec::new()).unwrap();
-    let Err(RenderError::Limit(message)) = renderer.push(&with_value(&value)) else {
+    let Err(RenderError::Limit(message)) = renderer.push(&[with_value(&value)]) else {
         panic!("the record was written")
     };
     assert!(message.contains("512 MiB"), "{message}");

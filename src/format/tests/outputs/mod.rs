@@ -284,8 +284,8 @@ fn bytes_change_only_with_the_renderer_version() {
     assert_eq!(
         (RENDERER_VERSION, hashes.join(" ").as_str()),
         (
-            1,
-            "da68fae5707c3bb2 836bd410008e008d 53449e4e18f85e2c ff0adf4b2cde7d5a"
+            2,
+            "615ed43f461df5dd d68deeb3e5398caf f58afe8b63949d33 ff0adf4b2cde7d5a"
         )
     );
 }
@@ -338,7 +338,7 @@ fn a_failed_write_keeps_its_own_error() {
             let mut full = vec![0; room];
             let mut renderer = topic.renderer(&[], &mut full[..]).unwrap();
             let result = renderer
-                .push(&with_value(&value))
+                .push(&[with_value(&value)])
                 .and_then(|()| renderer.finish());
             let Err(RenderError::Io(error)) = result else {
                 panic!("{format:?} fitted into {room} bytes")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import statistics
 import time
 from collections.abc import Container
 from dataclasses import dataclass
@@ -120,6 +121,22 @@ def sakia_export(
                 )
     check_export(output, data, files)
     return usage
+
+
+def repeated_export(
+    output: Format, workload: Workload, folder: Path, times: float, count: int
+) -> Usage:
+    """Exports in a row, each by a new gateway. Times are summed, and the peak is the median.
+
+    All files stay until the end. Otherwise each export would fill the page cache with the memory
+    that the one before it freed, which a virtual machine gives out far quicker than any other.
+    """
+    usages = [sakia_export(output, workload, folder / str(n), times=times) for n in range(count)]
+    return Usage(
+        sum(usage.wall_seconds for usage in usages),
+        sum(usage.cpu_seconds for usage in usages),
+        statistics.median(usage.peak_megabytes for usage in usages),
+    )
 
 
 def check_export(output: Format, data: Dataset, files: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.data.lineitem import JSON_ITEMS, PROTOBUF_ITEMS
 from bench.data.orders import NESTED_ORDERS
-from bench.exports import AVRO, PARQUET, java_read, sakia_export, spark_export
+from bench.exports import AVRO, PARQUET, java_read, repeated_export, sakia_export, spark_export
 from bench.gets import consumer_seeks, sakia_seeks, warm_gets
 from bench.in_order import read_in_order
 from bench.listings import LARGE, SMALL, abandoned_listings, first_pages
@@ -20,8 +20,8 @@ from bench.soak import soak
 from bench.tables import warm_loads
 from bench.workload import Workload
 
-# Multiples of the scale, for the jobs that show how costs grow.
-TIMES = {"small": 0.3, "large": 3}
+# To show how costs grow, as many rows are exported at once as in ten small exports.
+LARGE_TIMES, SMALL_EXPORTS = 3, 10
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,6 @@ def wall_ratio(one: Usage, other: Usage) -> float:
     return one.wall_seconds / other.wall_seconds
 
 
-def cpu_growth(large: Usage, small: Usage) -> float:
-    """For each record."""
-    return cpu_ratio(large, small) * TIMES["small"] / TIMES["large"]
-
-
 def memory_growth(large: Usage, small: Usage) -> float:
     return large.peak_megabytes / small.peak_megabytes
 
@@ -82,11 +77,13 @@ def named(figure: str) -> Callable[[Usage], float]:
     return lambda usage: usage.figures[figure]
 
 
-def _exports(name: str, title: str, **options: Any) -> dict[str, Job]:
+def _exports(
+    name: str, title: str, export: Callable[..., Usage] = sakia_export, **options: Any
+) -> dict[str, Job]:
     """Sakia's, in both formats."""
     return {
         f"{name}-{output.name}": Job(
-            f"Sakia: {title} as {output.name.title()}", partial(sakia_export, output, **options)
+            f"Sakia: {title} as {output.name.title()}", partial(export, output, **options)
         )
         for output in (AVRO, PARQUET)
     }
@@ -113,8 +110,14 @@ JOBS = {
     "json": Job("Sakia: JSON Schema as Parquet", partial(sakia_export, PARQUET, form=JSON_ITEMS)),
     **_spark_exports("spark-nested", "nested orders", form=NESTED_ORDERS),
     **_exports("nested", "nested orders", form=NESTED_ORDERS),
-    **_exports("small", "0.3 times the rows", times=TIMES["small"]),
-    **_exports("large", "3 times the rows", times=TIMES["large"]),
+    **_exports(
+        "small",
+        "10 of 0.3 times the rows",
+        repeated_export,
+        times=LARGE_TIMES / SMALL_EXPORTS,
+        count=SMALL_EXPORTS,
+    ),
+    **_exports("large", "3 times the rows", times=LARGE_TIMES),
     "in-order": Job("Sakia: one Parquet cell after another", read_in_order),
     "one-object": Job(
         "Sakia: each partition as one Parquet file", partial(read_in_order, width=None)
@@ -160,11 +163,11 @@ TARGETS = [
     Target("Peak MB in a cold export", ("sakia-avro", "sakia-parquet"), peak_memory, 300, 150),
     Target("Peak MB in a nested export", ("nested-avro", "nested-parquet"), peak_memory, 300, 150),
     Target("Avro export's CPU over the Java consumer's", ("sakia-avro", "java-read"), cpu_ratio, 1),
-    Target("Ten times the rows: Avro CPU for each", ("large-avro", "small-avro"), cpu_growth, 1.25),
+    Target("Ten times the rows: Avro CPU for each", ("large-avro", "small-avro"), cpu_ratio, 1.25),
     Target(
         "Ten times the rows: Parquet CPU for each",
         ("large-parquet", "small-parquet"),
-        cpu_growth,
+        cpu_ratio,
         1.25,
     ),
     Target("Ten times the rows: Avro memory", ("large-avro", "small-avro"), memory_growth, 1.25),

@@ -80,6 +80,8 @@ impl Cursor<'_> {
             (Cell::False, _) => self.put(&[0]),
             (Cell::True, _) => self.put(&[1]),
             (&Cell::Integer(value), _) => self.long(value),
+            // Whether a NaN keeps its bits on the way to a double and back is up to the compiler.
+            (Cell::Real(value), Type::Float) if value.is_nan() => self.put(&f32::NAN.to_le_bytes()),
             (&Cell::Real(value), Type::Float) => self.put(&(value as f32).to_le_bytes()),
             (&Cell::Real(value), _) => self.put(&value.to_le_bytes()),
             (&Cell::Decimal(Unscaled(value)), &Type::Decimal { precision, .. }) => {

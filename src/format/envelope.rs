@@ -103,7 +103,6 @@ impl<'a> Envelope<'a> {
                 Some(row.copy(&format!("{}; {}", value.reason, key.reason)))
             }
         };
-        row.record_bytes = record.key.map_or(0, <[u8]>::len) + record.value.map_or(0, <[u8]>::len);
         let header_run = header_run(record.headers, row);
         let [
             partition,

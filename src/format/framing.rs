@@ -211,13 +211,13 @@ fn json(bytes: &[u8]) -> Result<(), String> {
 /// UTF-8 whose only control characters are white space.
 #[inline]
 fn is_text(bytes: &[u8]) -> bool {
-    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t'..=b'\r');
     let is_plain_ascii = match bytes.len() {
+        // A key, most likely. The rare one with a tab or a line break takes the slow way.
         ..16 => bytes.iter().all(|byte| matches!(byte, b' '..=b'~')),
         // Without an early exit, this loop compiles to vector instructions.
-        _ => bytes
-            .iter()
-            .fold(true, |plain, byte| plain & is_plain(byte)),
+        _ => bytes.iter().fold(true, |plain, byte| {
+            plain & matches!(byte, b' '..=b'~' | b'\t'..=b'\r')
+        }),
     };
     is_plain_ascii
         || simdutf8::basic::from_utf8(bytes)

@@ -121,7 +121,7 @@ impl<W: io::Write + Send> Renderer<W> {
             if gathered == self.output.rows_at_once() || held >= GATHERED_BYTES {
                 self.output.write(&rows[..gathered])?;
                 // Or each of them could come to keep a large record's memory.
-                if held >= GATHERED_BYTES {
+                if held >= GATHERED_BYTES && self.output.rows_at_once() > 1 {
                     rows.clear();
                 }
                 (gathered, held) = (0, 0);

@@ -95,8 +95,6 @@ pub(super) struct Row<'a> {
     made: Vec<u8>,
     /// Working space for [`Row::close_map`].
     key_slots: Vec<Slot>,
-    /// Of the key and the value.
-    pub record_bytes: usize,
 }
 
 impl<'a> Row<'a> {
@@ -110,7 +108,6 @@ impl<'a> Row<'a> {
             cells,
             made: self.made,
             key_slots: self.key_slots,
-            record_bytes: 0,
         }
     }
 
@@ -124,16 +121,6 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn held(&self) -> usize {
         self.cells.capacity() * size_of::<Cell>() + self.made.capacity()
-    }
-
-    /// No less than its strings and bytes take, leaving aside a schema's names in the `width` top-level columns.
-    #[inline]
-    pub fn text_bytes(&self, width: usize) -> usize {
-        let borrowed = self.cells[width..].iter().map(|cell| match cell {
-            Cell::Borrowed(bytes) => bytes.len(),
-            _ => 0,
-        });
-        self.record_bytes + self.made.len() + borrowed.sum::<usize>()
     }
 
     /// Starts afresh with `width` null columns.

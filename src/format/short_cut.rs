@@ -9,7 +9,7 @@ use super::framing::{Framing, Payload};
 use super::input::is_utf8;
 use super::readers::Readers;
 use super::row::{Cell, Row};
-use super::{Header, Record};
+use super::{Header, Record, limits};
 
 /// Writes the record's row at the start of `room`, and gives its length. `row` is only for decoding the key.
 pub(super) fn copy<'a>(
@@ -24,7 +24,7 @@ pub(super) fn copy<'a>(
     let (copier, datum) = readers.copier(&value)?;
     let (length, copied) = (room.len(), copier.copy(datum, room)?);
 
-    let envelope = Envelope {
+    let columns = KafkaColumns {
         partition,
         record,
         schema_id: value.schema_id().and_then(envelope::schema_number),
@@ -32,14 +32,16 @@ pub(super) fn copy<'a>(
     };
     let out = Cursor(&mut room[copied..]);
     let Cursor(rest) = match framing.key(record) {
-        Payload::Null | Payload::Binary => envelope.write(None, out)?,
-        Payload::Text(text) => envelope.write(Some(text), out)?,
+        Payload::Null | Payload::Binary => columns.write(None, out)?,
+        Payload::Text(text) => columns.write(Some(text), out)?,
         key => {
             row.reset(0);
             match readers.key(key, row).ok()? {
+                // In a row, the value's cells would count against the same limit.
+                _ if row.len() > limits::ROW_CELLS / 2 => return None,
                 Outcome::Decoded(Cell::Null) | Outcome::Bad(_) => return None,
-                Outcome::Decoded(cell) => envelope.write(Some(row.bytes(cell)), out)?,
-                Outcome::Binary => envelope.write(None, out)?,
+                Outcome::Decoded(cell) => columns.write(Some(row.bytes(cell)), out)?,
+                Outcome::Binary => columns.write(None, out)?,
             }
         }
     };
@@ -47,14 +49,14 @@ pub(super) fn copy<'a>(
 }
 
 /// The [`kafka_*` columns](envelope::columns) of a record whose value is decoded.
-struct Envelope<'a> {
+struct KafkaColumns<'a> {
     partition: i32,
     record: &'a Record<'a>,
     schema_id: Option<i64>,
     record_type: &'a str,
 }
 
-impl Envelope<'_> {
+impl KafkaColumns<'_> {
     /// A key that has no `text` is raw.
     fn write<'b>(&self, text: Option<&[u8]>, mut out: Cursor<'b>) -> Option<Cursor<'b>> {
         let record = self.record;

@@ -1,4 +1,5 @@
-//! Schema languages. Each is a folder that implements [`Source`] and [`Decoder`], and knows no output.
+//! Schema languages. Each is a folder that implements [`Source`] and [`Decoder`], and knows no output, but for
+//! Avro's [`Copier`].
 
 mod avro;
 mod connect;

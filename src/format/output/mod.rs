@@ -68,7 +68,7 @@ impl<W: Write + Send> Output<W> {
         }
     }
 
-    /// How many rows are worth gathering for one write. An Avro file's must not wait behind the short cut.
+    /// How many rows are worth gathering for one write. In an Avro file, the short cut would overtake a row that waited.
     pub fn rows_at_once(&self) -> usize {
         match self {
             Self::Parquet(_) => 32,

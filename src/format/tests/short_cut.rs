@@ -107,6 +107,15 @@ fn a_decimal_is_held_to_its_precision() {
 }
 
 #[test]
+fn a_signalling_nan_gives_the_same_bytes() {
+    assert!(takes(&json!("float"), &0x7f80_0001_u32.to_le_bytes()));
+    assert!(takes(
+        &json!("double"),
+        &0x7ff0_0000_0000_0001_u64.to_le_bytes()
+    ));
+}
+
+#[test]
 fn a_list_in_several_blocks_is_left_to_a_row() {
     let ty = array(json!("long"));
     let sized = [long(-2), long(2), long(5), long(6), long(0)];

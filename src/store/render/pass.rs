@@ -233,21 +233,25 @@ impl Pass {
             ..
         } = &*self.plan;
         batch.for_each_group(&self.range, &mut self.inflater, |records| {
-            self.last_offset = records.last().map(|record| record.offset);
+            // Should the file grow too large, the width that is suggested must not count on the rest of the group.
+            self.last_offset = records.first().map(|record| record.offset);
             match self
                 .renderer
                 .as_mut()
                 .map(|renderer| renderer.push(records))
             {
-                None => {}
-                Some(Err(RenderError::Unforeseen)) => {
-                    self.renderer = None;
-                    writing.store(false, SeqCst);
+                Some(Err(RenderError::Unforeseen)) | None => {
+                    if self.renderer.take().is_some() {
+                        writing.store(false, SeqCst);
+                    }
+                    for record in records {
+                        self.survey.note(&job.view.recipe, schemas, record)?;
+                    }
                 }
-                Some(pushed) => return Ok(pushed?),
+                Some(pushed) => pushed?,
             }
-            let note = |record| self.survey.note(&job.view.recipe, schemas, record);
-            Ok(records.iter().try_for_each(note)?)
+            self.last_offset = records.last().map(|record| record.offset);
+            Ok(())
         })
     }
 

@@ -155,7 +155,7 @@ fn run<'b>(steps: &[Step], datum: &mut Datum, mut out: Cursor<'b>) -> Result<Cur
     let mut rest = datum.rest;
     for step in steps {
         if let Some(choice) = step.choice {
-            // A row would shorten an index of more than one byte.
+            // A valid index takes one byte, unless it is padded.
             let branch = *rest.split_off_first().ok_or(Declined)?;
             if !choice.is_present(branch.into()).ok_or(Declined)? {
                 out.put(&[NULL])?;

@@ -20,6 +20,7 @@ pub(super) enum Stencil {
     Integer {
         within: u64,
     },
+    Double,
     Text,
     /// From `bytes` to a `fixed` of `size`, if its magnitude is `below` this.
     Decimal {
@@ -35,6 +36,7 @@ impl Stencil {
                 within: HIGH_BITS >> 32,
             },
             (Leaf::Long | Leaf::TimestampMicros { .. }, _) => Self::Integer { within: HIGH_BITS },
+            (Leaf::Double, _) => Self::Double,
             (Leaf::String, _) => Self::Text,
             (
                 Leaf::Decimal {
@@ -64,6 +66,10 @@ impl Stencil {
                 to[..8].copy_from_slice(&from[..8]);
                 // A row would drop a needless last byte.
                 (from[last] >= u8::from(last > 0)).then_some((last + 1, last + 1))
+            }
+            Self::Double => {
+                to[..8].copy_from_slice(&from[..8]);
+                Some((8, 8))
             }
             Self::Text => {
                 let length = 1 + prefix(from[0], WINDOW)?;

@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::hybrid;
-use super::memo::{ODD, Recent, Span};
+use super::memo::{NumberSpan, ODD, Recent};
 use super::physical::Physical;
 
 const MAX_VALUES: usize = 1 << 15;
@@ -21,7 +21,7 @@ pub(super) struct Dictionary {
     len: usize,
     /// `None` once closed. It is never iterated, so its order does not show.
     table: Option<HashTable<Entry>>,
-    span: Span,
+    span: NumberSpan,
 }
 
 struct Entry {
@@ -38,7 +38,7 @@ impl Dictionary {
             plain: Vec::new(),
             len: 0,
             table: (physical != Physical::Boolean).then(HashTable::new),
-            span: Span::default(),
+            span: NumberSpan::default(),
         }
     }
 
@@ -87,7 +87,7 @@ impl Dictionary {
             self.len = old_len;
             self.plain.truncate(old_bytes);
             self.plain.shrink_to_fit();
-            self.span = Span::default();
+            self.span = NumberSpan::default();
             return false;
         }
         self.table = Some(table);
@@ -114,7 +114,7 @@ impl Dictionary {
         let (values, _) = plain.as_chunks::<WIDTH>();
         let mut span = match trial.length {
             0 => std::mem::take(&mut self.span),
-            _ => Span::of(values.iter().map(word)),
+            _ => NumberSpan::of(values.iter().map(word)),
         };
         for (place, (index, value)) in indexes.iter_mut().zip(values).enumerate() {
             *index = span.index(word(value), || {

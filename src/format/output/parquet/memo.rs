@@ -1,4 +1,4 @@
-//! Small tables before a dictionary's hash table. They only ever spare a look-up, and so shape no bytes.
+//! Small tables before a dictionary's hash table. They spare look-ups, and change no index.
 
 use crate::format::window;
 
@@ -10,12 +10,12 @@ const KEYS: usize = 256;
 /// The indexes of a narrow span of numbers, each at its own place. Dates, codes and small amounts are found here with
 /// one load from a few kilobytes, where the table would take several from hundreds.
 #[derive(Default)]
-pub(super) struct Span {
+pub(super) struct NumberSpan {
     first: u64,
     indexes: Vec<u16>,
 }
 
-impl Span {
+impl NumberSpan {
     /// Is empty if the span is too wide for that many numbers.
     pub fn of(numbers: impl ExactSizeIterator<Item = u64>) -> Self {
         let widest = 2 * numbers.len() as u64;
@@ -29,6 +29,7 @@ impl Span {
         }
     }
 
+    /// This counts towards where a row group ends.
     pub fn bytes(&self) -> usize {
         size_of_val(&*self.indexes)
     }

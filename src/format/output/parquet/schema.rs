@@ -157,7 +157,9 @@ fn node(field: &Field, outer: Levels, bloom_paths: &[&[&str]], leaves: &mut Vec<
                 has_bloom_filter: physical != Physical::Boolean
                     && bloom_paths.iter().any(|path| path.is_empty()),
             });
-            Shape::Leaf
+            Shape::Leaf {
+                is_string: physical.width().is_none(),
+            }
         }
         // An element adds no step to a name.
         (_, Type::List(_)) => repeated(Members::new(vec![node(

@@ -6,8 +6,10 @@ use super::levels::Runs;
 use super::stage::{Parent, Stage};
 use crate::format::row::{Cell, Row, Slot};
 
-/// The most that an entry adds to a stage, besides a string's or a wide decimal's bytes.
+/// About what an entry adds to a stage, besides a string's bytes.
 const ENTRY_BYTES: usize = 16;
+/// Each level below a list makes its own [`Parent`] for every item in hand, so a long list goes down in pieces.
+const ITEMS_AT_ONCE: usize = 1 << 10;
 
 /// A column at any depth.
 pub(super) struct Node {
@@ -19,7 +21,9 @@ pub(super) struct Node {
 }
 
 pub(super) enum Shape {
-    Leaf,
+    Leaf {
+        is_string: bool,
+    },
     Struct(Members),
     /// A list or a map. `item` is the element, or the key and the value.
     Repeated {
@@ -31,47 +35,40 @@ pub(super) enum Shape {
 pub(super) struct Members {
     nodes: Vec<Node>,
     leaves: usize,
-    /// Of those that are or hold a list or a map.
-    repeating: Vec<Slot>,
+    /// Of those whose weight varies, since they are or hold a string, a list or a map.
+    varying: Vec<Slot>,
 }
 
 impl Members {
     pub fn new(nodes: Vec<Node>) -> Self {
-        let repeats = |slot: &Slot| match &nodes[*slot].shape {
-            Shape::Leaf => false,
-            Shape::Struct(members) => !members.repeating.is_empty(),
+        let varies = |slot: &Slot| match &nodes[*slot].shape {
+            Shape::Leaf { is_string } => *is_string,
+            Shape::Struct(members) => !members.varying.is_empty(),
             Shape::Repeated { .. } => true,
         };
         Self {
             leaves: nodes.iter().map(|node| node.leaves).sum(),
-            repeating: (0..nodes.len()).filter(repeats).collect(),
+            varying: (0..nodes.len()).filter(varies).collect(),
             nodes,
         }
     }
 
-    /// About the most that the stages grow by for a row of these columns. It follows from the row alone.
+    /// About how much the stages grow for a row of these columns. It follows from the row alone.
     #[inline]
     pub fn weigh(&self, row: &Row) -> usize {
-        let width = self.nodes.len();
-        let entries = self.leaves + self.item_entries(row.members(0, width), row);
-        ENTRY_BYTES * entries + row.text_bytes(width)
+        ENTRY_BYTES * self.leaves + self.varying_weight(row.members(0, self.nodes.len()), row)
     }
 
-    /// An item has an entry for each leaf below it, even if it is null.
-    fn item_entries<'a>(&self, cells: &[Cell<'a>], row: &Row<'a>) -> usize {
-        let entries = |&slot: &Slot| match (cells[slot], &self.nodes[slot].shape) {
-            (Cell::Struct(first), Shape::Struct(members)) => {
-                members.item_entries(row.members(first, members.nodes.len()), row)
+    fn varying_weight<'a>(&self, cells: &[Cell<'a>], row: &Row<'a>) -> usize {
+        let mut weight = 0;
+        for &slot in &self.varying {
+            match &cells[slot] {
+                Cell::Null => {}
+                Cell::Borrowed(bytes) => weight += bytes.len(),
+                other => weight += self.nodes[slot].varying_weight(other, row),
             }
-            (Cell::Run(run), Shape::Repeated { item, .. }) if !row.items(run).is_empty() => {
-                let items = row.items(run).chunks(item.nodes.len());
-                items
-                    .map(|cells| item.leaves + item.item_entries(cells, row))
-                    .sum()
-            }
-            _ => 0,
-        };
-        self.repeating.iter().map(entries).sum()
+        }
+        weight
     }
 
     /// `stages` has one for each leaf.
@@ -93,19 +90,50 @@ impl Members {
             let stages = rest.split_off_mut(..node.leaves);
             let stages = stages.expect("each leaf has a stage");
             match &node.shape {
-                Shape::Leaf => stages[0].push(parents, slot, repetitions),
+                Shape::Leaf { .. } => stages[0].push(parents, slot, repetitions),
                 Shape::Struct(members) => {
                     let open = |parent| node.open_struct(parent, slot, members.nodes.len());
                     let structs: Vec<_> = parents.iter().map(open).collect();
                     members.push(&structs, repetitions, stages);
                 }
                 Shape::Repeated { repetition, item } => {
-                    let (items, repetitions) =
-                        node.open_runs(parents, slot, item.nodes.len(), *repetition);
-                    item.push(&items, &repetitions, stages);
+                    let runs = parents.iter().map(|parent| node.open_run(parent, slot));
+                    item.push_items(runs, *repetition, stages);
                 }
             }
         }
+    }
+
+    /// Each of `runs` has the cells of all its items. One that has none stands in for them.
+    fn push_items<'r>(
+        &self,
+        runs: impl ExactSizeIterator<Item = Parent<'r>>,
+        repetition: u8,
+        stages: &mut [Stage],
+    ) {
+        let width = self.nodes.len();
+        let (mut items, mut repetitions) = (Vec::with_capacity(runs.len()), Runs::default());
+        for run in runs {
+            let (cells, later) = run.cells.split_at(width.min(run.cells.len()));
+            items.push(Parent { cells, ..run });
+            repetitions.push(run.repetition, 1);
+            let item = |cells| Parent {
+                cells,
+                repetition,
+                ..run
+            };
+            for piece in later.chunks(width * ITEMS_AT_ONCE) {
+                if items.len() >= ITEMS_AT_ONCE {
+                    self.push(&items, &repetitions, stages);
+                    items.clear();
+                    repetitions.clear();
+                }
+                let earlier = items.len();
+                items.extend(piece.chunks(width).map(item));
+                repetitions.push(repetition, items.len() - earlier);
+            }
+        }
+        self.push(&items, &repetitions, stages);
     }
 }
 
@@ -124,42 +152,35 @@ impl Node {
         }
     }
 
-    /// The items, with a stand-in where there are none, and their repetition levels.
-    fn open_runs<'r>(
-        &self,
-        parents: &[Parent<'r>],
-        slot: Slot,
-        width: usize,
-        repetition: u8,
-    ) -> (Vec<Parent<'r>>, Runs) {
-        let (mut items, mut repetitions) = (Vec::with_capacity(parents.len()), Runs::default());
-        for parent in parents {
-            let (cells, definition) = match *parent.cell(slot) {
-                Cell::Run(run) => match parent.row.items(run) {
-                    [] => (&[][..], self.definition),
-                    cells => (cells, self.definition + 1),
-                },
-                Cell::Null => (&[][..], parent.definition),
-                _ => unreachable!("a decoder put the wrong kind of cell in a column"),
-            };
-            let (first, later) = cells.split_at(width.min(cells.len()));
-            let first = Parent {
-                cells: first,
-                definition,
-                ..*parent
-            };
-            items.push(first);
-            repetitions.push(parent.repetition, 1);
-            if !later.is_empty() {
-                let later = later.chunks(width);
-                repetitions.push(repetition, later.len());
-                items.extend(later.map(|cells| Parent {
-                    cells,
-                    repetition,
-                    ..first
-                }));
-            }
+    #[inline]
+    fn open_run<'r>(&self, parent: &Parent<'r>, slot: Slot) -> Parent<'r> {
+        let (cells, definition) = match *parent.cell(slot) {
+            Cell::Run(run) => match parent.row.items(run) {
+                [] => (&[][..], self.definition),
+                cells => (cells, self.definition + 1),
+            },
+            Cell::Null => (&[][..], parent.definition),
+            _ => unreachable!("a decoder put the wrong kind of cell in a column"),
+        };
+        Parent {
+            cells,
+            definition,
+            ..*parent
         }
-        (items, repetitions)
+    }
+
+    /// An item has an entry for each leaf below it, even if it is null.
+    #[inline(never)]
+    fn varying_weight<'a>(&self, cell: &Cell<'a>, row: &Row<'a>) -> usize {
+        match (*cell, &self.shape) {
+            (Cell::Struct(first), Shape::Struct(members)) => {
+                members.varying_weight(row.members(first, members.nodes.len()), row)
+            }
+            (Cell::Run(run), Shape::Repeated { item, .. }) => {
+                let weigh = |cells| ENTRY_BYTES * item.leaves + item.varying_weight(cells, row);
+                row.items(run).chunks(item.nodes.len()).map(weigh).sum()
+            }
+            (text, _) => row.bytes(text).len(),
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::format::row::{Cell, Row, Slot, Unscaled};
 /// What holds one entry of a column: a row, a struct, or an item of a list or map.
 #[derive(Clone, Copy)]
 pub(super) struct Parent<'r> {
-    /// None if it is null or empty itself, or something above it is.
+    /// Empty if it is null or has no items, or something above it is.
     pub cells: &'r [Cell<'r>],
     pub row: &'r Row<'r>,
     pub repetition: u8,

@@ -126,6 +126,51 @@ fn short_strings_that_nearly_match_keep_their_own_indexes() {
 }
 
 #[test]
+fn lists_longer_than_a_piece_keep_their_ends() {
+    let lengths = [2_500, 0, 1, 1_024, 1_025, 3];
+    let block =
+        |count: i64, items: Vec<u8>| [long(count), items, vec![0; usize::from(count > 0)]].concat();
+    let inner = |length| block(length, (0..length).flat_map(long).collect());
+    let outer = block(6, lengths.into_iter().flat_map(inner).collect());
+    let many = block(3_000, (0..3_000).flat_map(|n| inner(n % 3)).collect());
+    let file = parquet_of(array(array(json!("long"))), [outer.clone(), many, outer]);
+
+    let items = |field: &Field| match field {
+        Field::ListInternal(list) => list.elements().to_vec(),
+        other => panic!("{other} is no list"),
+    };
+    let reader = file.parquet();
+    let read = reader.get_row_iter(None).unwrap().map(|row| {
+        let row = row.unwrap();
+        row.get_list(0)
+            .unwrap()
+            .elements()
+            .iter()
+            .map(items)
+            .collect::<Vec<_>>()
+    });
+    let numbers = |length| (0..length).map(Field::Long).collect::<Vec<_>>();
+    let (outer, many) = (
+        lengths.map(numbers).to_vec(),
+        (0..3_000).map(|n| numbers(n % 3)).collect(),
+    );
+    assert!(read.eq([outer.clone(), many, outer]));
+}
+
+#[test]
+fn a_page_ends_by_the_length_of_its_symbols_not_of_their_indexes() {
+    let symbols = ["A".repeat(600_000)];
+    let ty = json!({"type": "enum", "name": "E", "symbols": symbols});
+    let reader = parquet_of(ty, vec![long(0); 8]).parquet();
+    let pages = reader.get_row_group(0).unwrap().get_column_page_reader(0);
+    let rows: Vec<_> = pages
+        .unwrap()
+        .map(|page| page.unwrap().num_values())
+        .collect();
+    assert_eq!(rows, [2; 4]);
+}
+
+#[test]
 fn row_groups_end_by_size() {
     let mut value = vec![0xff; 1 << 20];
     let settings = TopicSettings {

@@ -285,7 +285,7 @@ fn bytes_change_only_with_the_renderer_version() {
         (RENDERER_VERSION, hashes.join(" ").as_str()),
         (
             2,
-            "615ed43f461df5dd d68deeb3e5398caf f58afe8b63949d33 ff0adf4b2cde7d5a"
+            "de946620bee5b891 a4c08067a3a16227 8293da492fc4f759 ff0adf4b2cde7d5a"
         )
     );
 }

@@ -46,8 +46,13 @@ impl Cursor<'_> {
         let Some(value) = value else {
             return self.put(&[NULL]);
         };
-        self.put(&[PRESENT])?;
-        write(self, value)
+        write(self.present()?, value)
+    }
+
+    /// Starts an optional value that is not null.
+    #[inline(always)]
+    pub fn present(&mut self) -> Result<&mut Self, Full> {
+        self.put(&[PRESENT]).map(|()| self)
     }
 
     #[inline(always)]

@@ -155,8 +155,8 @@ fn snappy_block(block: &[u8], output: &mut Output) -> io::Result<()> {
     Ok(())
 }
 
-/// Walks the frames here because the library's frame decoder allocates for each one and copies every byte
-/// twice more. Their checksums are skipped: the batch's CRC covers the same bytes.
+/// Walks the frames here, so that blocks inflate straight into the reused buffer. Their checksums are skipped: the
+/// batch's CRC covers the same bytes.
 fn lz4(mut input: &[u8], output: &mut Output) -> io::Result<()> {
     while !input.is_empty() {
         let (magic, flags) = (input.try_get_u32_le()?, input.try_get_u8()?);

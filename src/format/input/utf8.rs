@@ -37,6 +37,7 @@ mod tests {
         for length in 0..80 {
             let text = vec![b'a'; length];
             assert!(is_utf8(&text));
+            assert_eq!(is_short_ascii(&text), length <= 64);
             for place in 0..length {
                 let mut damaged = text.clone();
                 damaged[place] = 0x80;

@@ -180,6 +180,7 @@ fn run<'b>(steps: &[Step], datum: &mut Datum, mut out: Cursor<'b>) -> Result<Cur
     Ok(out)
 }
 
+/// None of a value's columns is required, at any depth, so each starts with its branch.
 #[inline(never)]
 fn act<'b>(
     action: &Action,
@@ -188,11 +189,11 @@ fn act<'b>(
 ) -> Result<Cursor<'b>, Declined> {
     match action {
         Action::Nulls(count) => out.take(*count)?.fill(NULL),
-        Action::Scalar(leaf, ty) => present(&mut out)?.scalar(&datum.leaf(*leaf)?, ty)?,
-        Action::Enum(symbols) => present(&mut out)?.bytes(datum.pick(symbols)?.as_bytes())?,
+        Action::Scalar(leaf, ty) => out.present()?.scalar(&datum.leaf(*leaf)?, ty)?,
+        Action::Enum(symbols) => out.present()?.bytes(datum.pick(symbols)?.as_bytes())?,
         Action::Array(item) => {
             let count = datum.block()?;
-            present(&mut out)?.count(count)?;
+            out.present()?.count(count)?;
             if count > 0 {
                 for _ in 0..count {
                     out = run(std::slice::from_ref(&**item), datum, out)?;
@@ -205,7 +206,7 @@ fn act<'b>(
             }
         }
         Action::Record(fields) => {
-            present(&mut out)?;
+            out.present()?;
             return run(fields, datum, out);
         }
         Action::Union(branches) => {
@@ -213,10 +214,4 @@ fn act<'b>(
         }
     }
     Ok(out)
-}
-
-/// Starts a value. None of a value's columns is required, at any depth.
-#[inline(always)]
-fn present<'c, 'b>(out: &'c mut Cursor<'b>) -> Result<&'c mut Cursor<'b>, Full> {
-    out.put(&[PRESENT]).map(|()| out)
 }

@@ -1,7 +1,7 @@
 //! Copies a short scalar to an Avro file in whole words, with no loop and no branch on its length.
 //!
-//! Words reach past the value on both sides. What they read there is masked, and what they write there is overwritten
-//! by the next value.
+//! Words reach past the value's end. What they read there is masked, and what they write there is overwritten by the
+//! next value.
 
 use std::num::NonZero;
 

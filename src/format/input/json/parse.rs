@@ -11,8 +11,7 @@ use super::schema::{Kinds, Member, Node, Object, Property, Scalar};
 use crate::format::columns::Budget;
 use crate::format::input::connect::Logical;
 use crate::format::input::time::TimeText;
-use crate::format::json_text;
-use crate::format::{SchemaSource, limits};
+use crate::format::{SchemaSource, json_text, limits};
 
 pub(super) fn schema(source: &SchemaSource) -> Result<Member, String> {
     let mut documents = vec![("", document(&source.text)?)];

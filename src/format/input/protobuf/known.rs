@@ -7,7 +7,6 @@ use crate::format::columns::Type;
 use crate::format::input::time::days;
 use crate::format::input::unscaled;
 use crate::format::row::{Cell, Row, Slot, Unscaled};
-use crate::format::varint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Known {
@@ -61,7 +60,7 @@ impl Known {
     #[inline(always)]
     pub fn finish(self, slot: Slot, row: &mut Row) -> Result<(), Fault> {
         if let [Cell::Borrowed(bytes)] = row.members(slot, 1)
-            && let Some(value) = self.usual(InOrder(bytes))
+            && let Some(value) = self.usual(InOrder(Wire(bytes)))
         {
             row.set(slot, value);
             return Ok(());
@@ -89,7 +88,7 @@ impl Known {
             }
             _ => return None,
         };
-        fields.0.is_empty().then_some(value)
+        fields.is_done().then_some(value)
     }
 
     /// Of a timestamp or a duration.
@@ -153,28 +152,34 @@ impl Known {
 }
 
 /// A message whose fields are asked for in the order of their numbers, all below 16.
-struct InOrder<'a>(&'a [u8]);
+struct InOrder<'a>(Wire<'a>);
 
 impl<'a> InOrder<'a> {
     /// 0 if the field does not come next.
     #[inline(always)]
     fn integer(&mut self, number: u8) -> Option<i64> {
-        let Some(rest) = self.0.strip_prefix(&[number << 3 | wire::VARINT as u8]) else {
-            return Some(0);
-        };
-        self.0 = rest;
-        varint::take(&mut self.0).ok().map(u64::cast_signed)
+        match self.field(number, wire::VARINT) {
+            Some(wire) => wire.varint().ok().map(u64::cast_signed),
+            None => Some(0),
+        }
     }
 
     #[inline(always)]
     fn bytes(&mut self, number: u8) -> Option<&'a [u8]> {
-        let mut wire = Wire(
-            self.0
-                .strip_prefix(&[number << 3 | wire::DELIMITED as u8])?,
-        );
-        let bytes = wire.delimited().ok()?;
-        self.0 = wire.0;
-        Some(bytes)
+        self.field(number, wire::DELIMITED)?.delimited().ok()
+    }
+
+    /// Passes the field's tag, if that comes next.
+    #[inline(always)]
+    fn field(&mut self, number: u8, wire_type: u32) -> Option<&mut Wire<'a>> {
+        let Self(wire) = self;
+        wire.0 = wire.0.strip_prefix(&[number << 3 | wire_type as u8])?;
+        Some(wire)
+    }
+
+    #[inline(always)]
+    fn is_done(&self) -> bool {
+        matches!(self.0, Wire([]))
     }
 }
 

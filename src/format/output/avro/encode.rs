@@ -1,6 +1,6 @@
 //! Avro's binary encoding of a row, and of the few values in a header or a manifest.
 
-use crate::format::avro_cursor::{Cursor, Full, NULL, PRESENT};
+use crate::format::avro_cursor::{Cursor, Full, NULL};
 use crate::format::columns::{Column, Type};
 use crate::format::row::{Cell, Row, Slot};
 use crate::format::varint;
@@ -45,7 +45,7 @@ fn value<'a, 'b>(
         return Ok(out);
     }
     if !column.required {
-        out.put(&[PRESENT])?;
+        out.present()?;
     }
     match cell {
         Cell::Made(_) => out.bytes(row.bytes(*cell))?,

@@ -20,12 +20,12 @@ struct Run {
 }
 
 impl Runs {
+    /// `count` is not zero.
     #[inline(always)]
     pub fn push(&mut self, level: u8, count: usize) {
         let count = count as u32;
         match self.0.last_mut() {
             Some(last) if last.level == level => last.count += count,
-            _ if count == 0 => {}
             _ => self.0.push(Run { level, count }),
         }
     }

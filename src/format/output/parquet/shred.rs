@@ -89,16 +89,14 @@ impl Members {
         for (slot, node) in self.nodes.iter().enumerate() {
             let stages = rest.split_off_mut(..node.leaves);
             let stages = stages.expect("each leaf has a stage");
+            let opened = parents.iter().map(|parent| node.open(parent, slot));
             match &node.shape {
                 Shape::Leaf { .. } => stages[0].push(parents, slot, repetitions),
                 Shape::Struct(members) => {
-                    let open = |parent| node.open_struct(parent, slot, members.nodes.len());
-                    let structs: Vec<_> = parents.iter().map(open).collect();
-                    members.push(&structs, repetitions, stages);
+                    members.push(&Vec::from_iter(opened), repetitions, stages)
                 }
                 Shape::Repeated { repetition, item } => {
-                    let runs = parents.iter().map(|parent| node.open_run(parent, slot));
-                    item.push_items(runs, *repetition, stages);
+                    item.push_items(opened, *repetition, stages)
                 }
             }
         }
@@ -138,28 +136,19 @@ impl Members {
 }
 
 impl Node {
+    /// The struct's members at `slot`, or the cells of all items of the list or map there.
     #[inline]
-    fn open_struct<'r>(&self, parent: &Parent<'r>, slot: Slot, width: usize) -> Parent<'r> {
-        let (cells, definition) = match *parent.cell(slot) {
-            Cell::Struct(first) => (parent.row.members(first, width), self.definition),
-            Cell::Null => (&[][..], parent.definition),
-            _ => unreachable!("a decoder put the wrong kind of cell in a column"),
-        };
-        Parent {
-            cells,
-            definition,
-            ..*parent
-        }
-    }
-
-    #[inline]
-    fn open_run<'r>(&self, parent: &Parent<'r>, slot: Slot) -> Parent<'r> {
-        let (cells, definition) = match *parent.cell(slot) {
-            Cell::Run(run) => match parent.row.items(run) {
+    fn open<'r>(&self, parent: &Parent<'r>, slot: Slot) -> Parent<'r> {
+        let (cells, definition) = match (*parent.cell(slot), &self.shape) {
+            (Cell::Null, _) => (&[][..], parent.definition),
+            (Cell::Struct(first), Shape::Struct(members)) => (
+                parent.row.members(first, members.nodes.len()),
+                self.definition,
+            ),
+            (Cell::Run(run), Shape::Repeated { .. }) => match parent.row.items(run) {
                 [] => (&[][..], self.definition),
                 cells => (cells, self.definition + 1),
             },
-            Cell::Null => (&[][..], parent.definition),
             _ => unreachable!("a decoder put the wrong kind of cell in a column"),
         };
         Parent {

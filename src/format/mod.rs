@@ -13,10 +13,11 @@
 //! | `primitives` | the encodings of single values |
 //! | `schema` | columns, with their names and field ids |
 //! | `row` | one record's values |
-//! | `record`, `limits`, `error` | what every part needs |
+//! | `record`, `limits`, `buffers`, `error` | what every part needs |
 
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub(crate) mod buffers;
 mod decode;
 mod encode;
 mod error;

@@ -20,23 +20,24 @@ pub(in crate::format) fn is_ascii<const N: usize>(window: [u8; N]) -> bool {
     window.iter().fold(0, |any, byte| any | byte) < 0x80
 }
 
-/// Copies short values as their two ends, which overlap. That is quicker than a call.
+/// Copies short values as four windows, which overlap. That is quicker than a call. A column's values seldom differ in length
+/// by more than those cover, so the processor predicts their size.
 #[inline(always)]
 pub(in crate::format) fn copy(bytes: &[u8], room: &mut [u8]) {
     #[inline(always)]
-    fn ends<const N: usize>(bytes: &[u8], room: &mut [u8]) {
+    fn windows<const N: usize>(bytes: &[u8], room: &mut [u8]) {
         let last = bytes.len() - N;
-        room[..N].copy_from_slice(&bytes[..N]);
-        room[last..last + N].copy_from_slice(&bytes[last..]);
+        for at in [0, last.min(N), last.min(2 * N), last] {
+            room[at..at + N].copy_from_slice(&bytes[at..at + N]);
+        }
     }
     match bytes.len() {
-        33.. => room.copy_from_slice(bytes),
-        16.. => ends::<16>(bytes, room),
-        8.. => ends::<8>(bytes, room),
-        4.. => ends::<4>(bytes, room),
-        2.. => ends::<2>(bytes, room),
-        1 => ends::<1>(bytes, room),
         0 => {}
+        1 => room[0] = bytes[0],
+        2..=8 => windows::<2>(bytes, room),
+        9..=32 => windows::<8>(bytes, room),
+        33..=WIDEST => windows::<16>(bytes, room),
+        _ => room.copy_from_slice(bytes),
     }
 }
 
@@ -57,8 +58,8 @@ pub(in crate::format) fn any_top_bit(bytes: &[u8], marks: impl Fn(u64) -> u64) -
     let marked = match bytes.len() {
         0 => 0,
         length @ 1..4 => {
-            let three = [0, length / 2, length - 1].map(|place| u64::from(bytes[place]));
-            marks(three[0] | three[1] << 8 | three[2] << 16) & 0xff_ffff
+            let three = [bytes[0], bytes[length / 2], bytes[length - 1], 0];
+            marks(half(&three)) & 0xff_ffff
         }
         4..8 => marks(half(bytes.first_chunk()?) | half(bytes.last_chunk()?) << 32),
         8..=16 => ends::<8>(bytes, marks)?,

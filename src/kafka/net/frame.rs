@@ -9,8 +9,11 @@ use kacrab_protocol::frame::{RequestFrameSpec, decode_response_envelope, encode_
 use kacrab_protocol::generated::{self as messages, ApiKey};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use crate::format::buffers;
+
 /// A broker sends a batch whole whatever was asked for, so this also bounds a batch as it is stored.
 pub(super) const MAX_FRAME_BYTES: u32 = 128 << 20;
+const LEAST_POOLED_BYTES: usize = 256 << 10;
 
 pub(super) const FIRST_FETCH_WITH_IDS: i16 = 13;
 const FIRST_METADATA_WITH_OPERATIONS: i16 = 8;
@@ -112,7 +115,10 @@ pub(super) async fn read(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<By
     if length > MAX_FRAME_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    let mut frame = BytesMut::with_capacity(length as usize);
+    let mut frame = match length as usize {
+        large @ LEAST_POOLED_BYTES.. => buffers::take(large),
+        small => BytesMut::with_capacity(small),
+    };
     let mut rest = stream.take(length.into());
     while rest.limit() > 0 {
         if rest.read_buf(&mut frame).await? == 0 {

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use super::job::Job;
 use super::key_notes::KeyNotes;
 use super::spool::Spool;
+use crate::format::buffers::Lease;
 use crate::format::{Part, RenderError, Renderer, Role, SchemaUsage, Schemas};
 use crate::kafka::{self, Cleanup, Inflater};
 use crate::store::error::Error;
@@ -81,6 +82,7 @@ pub(super) struct Pass {
     /// Absent if the topic is known not to be compacted.
     keys: Option<KeyNotes>,
     last_offset: Option<i64>,
+    _buffers: Lease,
 }
 
 impl Pass {
@@ -97,6 +99,7 @@ impl Pass {
                 .then(|| KeyNotes::new(job.object.id().range.start)),
             last_offset: None,
             plan,
+            _buffers: Lease::start(),
         })
     }
 

@@ -2,11 +2,13 @@
 
 use std::io;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use parquet::basic::Compression;
 
 use super::snappy;
+use super::stage::room;
 use crate::config::ParquetCodec;
+use crate::format::buffers;
 
 const ZSTD_LEVEL: i32 = 3;
 
@@ -22,6 +24,8 @@ pub(super) enum Values {
 pub(super) struct Compressor {
     context: Context,
     buffer: Vec<u8>,
+    /// The room that is left for finished pages.
+    pages: BytesMut,
 }
 
 enum Context {
@@ -40,6 +44,7 @@ impl Compressor {
         Ok(Self {
             context,
             buffer: Vec::new(),
+            pages: BytesMut::new(),
         })
     }
 
@@ -52,45 +57,40 @@ impl Compressor {
         }
     }
 
-    /// Compresses the page that `head` and `values` make together. The result takes no more memory than its length.
+    /// Compresses the page that `head` and `values` make together.
     pub fn compress(
         &mut self,
         mut head: Vec<u8>,
         values: &[u8],
         kind: Values,
     ) -> io::Result<Bytes> {
-        let out = room(
-            &mut self.buffer,
-            snappy::most_bytes(head.len() + values.len()),
-        );
-        let known = match (&self.context, kind) {
-            (Context::Snappy(_), Values::Longs) => snappy::longs(&head, values, out),
-            (Context::Snappy(_), Values::Objects) => snappy::objects(&head, values, out),
-            _ => None,
-        };
-        if let Some(length) = known {
-            return Ok(Bytes::copy_from_slice(&out[..length]));
-        }
-        head.extend_from_slice(values);
+        let length = head.len() + values.len();
         let page = match &mut self.context {
-            Context::Null => &head,
+            Context::Null => {
+                head.extend_from_slice(values);
+                &head
+            }
             Context::Snappy(encoder) => {
-                let length = encoder.compress(&head, out)?;
+                let out = room(&mut self.buffer, 0, snappy::most_bytes(length));
+                let known = match kind {
+                    Values::Longs => snappy::longs(&head, values, out),
+                    Values::Objects => snappy::objects(&head, values, out),
+                    Values::Any => None,
+                };
+                let length = known.map_or_else(|| snappy::any(encoder, &head, values, out), Ok)?;
                 &out[..length]
             }
             Context::Zstd(encoder) => {
-                let out = room(&mut self.buffer, zstd::compress_bound(head.len()));
+                head.extend_from_slice(values);
+                let out = room(&mut self.buffer, 0, zstd::compress_bound(length));
                 let length = encoder.compress_to_buffer(&head, out)?;
                 &out[..length]
             }
         };
-        Ok(Bytes::copy_from_slice(page))
+        if self.pages.capacity() < page.len() {
+            self.pages = buffers::take(page.len());
+        }
+        self.pages.extend_from_slice(page);
+        Ok(self.pages.split().freeze())
     }
-}
-
-fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
-    if buffer.len() < len {
-        *buffer = vec![0; len];
-    }
-    buffer
 }

@@ -58,21 +58,22 @@ pub(super) fn short_runs(
     runs: impl Iterator<Item = (u16, usize)>,
 ) {
     let end = start_packed(out, width, count);
-    let (at_once, mut bits, mut held) = (u32::BITS / width, 0_u64, 0);
+    let mut at = out.len();
+    out.resize(end + size_of::<u64>(), 0);
+    // These leave room in a word for the bits of an unfinished byte, so every step can write a word and need not branch.
+    let (at_once, mut bits, mut held) = ((u64::BITS - u8::BITS) / width, 0_u64, 0);
     let ones = (0..at_once).fold(0_u64, |ones, _| ones << width | 1);
     for (level, mut left) in runs {
         while left > 0 {
             let some = left.min(at_once as usize) as u32;
             bits |= ((u64::from(level) * ones) & ((1 << (some * width)) - 1)) << held;
             (held, left) = (held + some * width, left - some as usize);
-            if held >= u32::BITS {
-                out.extend_from_slice(&(bits as u32).to_le_bytes());
-                (bits, held) = (bits >> u32::BITS, held - u32::BITS);
-            }
+            out[at..][..size_of::<u64>()].copy_from_slice(&bits.to_le_bytes());
+            at += (held / u8::BITS) as usize;
+            (bits, held) = (bits >> (held - held % u8::BITS), held % u8::BITS);
         }
     }
-    out.extend_from_slice(&bits.to_le_bytes());
-    out.resize(end, 0);
+    out.truncate(end);
 }
 
 /// Appends the header for so many packed values, and gives where they will end.

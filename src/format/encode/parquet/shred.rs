@@ -33,40 +33,44 @@ pub(super) enum Shape {
 pub(super) struct Members {
     nodes: Vec<Node>,
     leaves: usize,
-    /// The slots of the members whose weight varies, since they are or hold a string, a list or a map.
-    varying: Vec<Slot>,
+    /// The slots of the members whose weight varies: the strings, and those that hold a string, a list or a map.
+    strings: Vec<Slot>,
+    nested: Vec<Slot>,
 }
 
 impl Members {
     pub fn new(nodes: Vec<Node>) -> Self {
-        let varies = |slot: &Slot| match &nodes[*slot].shape {
-            Shape::Leaf { is_string } => *is_string,
-            Shape::Struct(members) => !members.varying.is_empty(),
-            Shape::Repeated { .. } => true,
+        let slots = |is_wanted: fn(&Shape) -> bool| {
+            Vec::from_iter((0..nodes.len()).filter(|&slot| is_wanted(&nodes[slot].shape)))
         };
         Self {
             leaves: nodes.iter().map(|node| node.leaves).sum(),
-            varying: (0..nodes.len()).filter(varies).collect(),
+            strings: slots(|shape| matches!(shape, Shape::Leaf { is_string: true })),
+            nested: slots(|shape| match shape {
+                Shape::Leaf { .. } => false,
+                Shape::Struct(members) => members.strings.len() + members.nested.len() > 0,
+                Shape::Repeated { .. } => true,
+            }),
             nodes,
         }
     }
 
-    /// About how much the stages grow for a row of these columns. It follows from the row alone.
+    /// About how much the stages grow for a row of these columns, besides the bytes that it has made. It follows from the
+    /// row alone.
     #[inline]
     pub fn weigh(&self, row: &Row) -> usize {
         ENTRY_BYTES * self.leaves + self.varying_weight(row.members(0, self.nodes.len()), row)
     }
 
+    #[inline(always)]
     fn varying_weight<'a>(&self, cells: &[Cell<'a>], row: &Row<'a>) -> usize {
-        let mut weight = 0;
-        for &slot in &self.varying {
-            match &cells[slot] {
-                Cell::Null => {}
-                Cell::Borrowed(bytes) => weight += bytes.len(),
-                other => weight += self.nodes[slot].varying_weight(other, row),
-            }
-        }
-        weight
+        let strings = self.strings.iter().map(|&slot| match cells[slot] {
+            Cell::Borrowed(bytes) => bytes.len(),
+            _ => 0,
+        });
+        let nested =
+            (self.nested.iter()).map(|&slot| self.nodes[slot].varying_weight(&cells[slot], row));
+        strings.sum::<usize>() + nested.sum::<usize>()
     }
 
     /// `stages` has one for each leaf.
@@ -167,7 +171,7 @@ impl Node {
                 let weigh = |cells| ENTRY_BYTES * item.leaves + item.varying_weight(cells, row);
                 row.items(run).chunks(item.nodes.len()).map(weigh).sum()
             }
-            (text, _) => row.bytes(text).len(),
+            _ => 0,
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::hint::select_unpredictable;
 use std::mem;
 
+use snap::raw::Encoder;
+
 use super::memo::ODD;
 use crate::format::primitives::varint;
 
@@ -14,6 +16,27 @@ const WORD: usize = size_of::<u64>();
 /// What `out` must have for a page of this length, here and in the `snap` crate.
 pub(super) fn most_bytes(length: usize) -> usize {
     snap::raw::max_compress_len(length) + MOST_COPY
+}
+
+/// For any page, by the `snap` crate. A copy points back by a distance, so the blocks of the two parts can be joined, which
+/// spares joining the parts.
+pub(super) fn any(
+    encoder: &mut Encoder,
+    head: &[u8],
+    values: &[u8],
+    out: &mut [u8],
+) -> snap::Result<usize> {
+    let mut end = Block::start(head.len() + values.len(), out).length;
+    for part in [head, values] {
+        // The part's own header lands on what is there already, which is then put back.
+        let mut covered = [0; varint::MOST_BYTES];
+        let header = varint::write(&mut covered, part.len() as u64);
+        let (start, covered) = (end - header, &mut covered[..header]);
+        covered.copy_from_slice(&out[start..end]);
+        end = start + encoder.compress(part, &mut out[start..])?;
+        out[start..][..header].copy_from_slice(covered);
+    }
+    Ok(end)
 }
 
 /// For a page that has longs after its `head`. Each becomes its low bytes, and a copy of the high bytes of the one before.
@@ -98,12 +121,16 @@ struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
+    fn start(page_length: usize, out: &'a mut [u8]) -> Self {
+        let mut header = [0; varint::MOST_BYTES];
+        let length = varint::write(&mut header, page_length as u64);
+        out[..header.len()].copy_from_slice(&header);
+        Self { out, length }
+    }
+
     /// Starts with the `head` as it is.
     fn new(head: &[u8], values: &[u8], out: &'a mut [u8]) -> Self {
-        let mut header = [0; varint::MOST_BYTES];
-        let length = varint::write(&mut header, (head.len() + values.len()) as u64);
-        out[..header.len()].copy_from_slice(&header);
-        let mut block = Self { out, length };
+        let mut block = Self::start(head.len() + values.len(), out);
         block.literal(head, head.len());
         block
     }
@@ -164,6 +191,22 @@ mod tests {
         let inflated = snap::raw::Decoder::new().decompress_vec(&out[..length]);
         assert!(inflated.unwrap() == page);
         Some(length)
+    }
+
+    #[test]
+    fn joined_blocks_inflate_to_their_page_wherever_it_is_cut() {
+        let mut random = StdRng::seed_from_u64(3);
+        for variety in [3, u8::MAX] {
+            let all = Vec::from_iter((0..70_000).map(|_| random.random_range(0..variety)));
+            let lengths = [0, 1, 127, 128, 16_383, 16_384, all.len()];
+            for page in lengths.map(|length| &all[..length]) {
+                for cut in lengths {
+                    let (head, values) = page.split_at(cut.min(page.len()));
+                    let compress = |out: &mut _| any(&mut Encoder::new(), head, values, out).ok();
+                    assert!(checked(page, compress).is_some());
+                }
+            }
+        }
     }
 
     #[test]

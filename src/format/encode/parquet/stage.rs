@@ -212,8 +212,9 @@ fn define<T>(
     }
 }
 
+/// That part of `buffer`, which grows if need be.
 #[inline(always)]
-fn room(buffer: &mut Vec<u8>, start: usize, length: usize) -> &mut [u8] {
+pub(super) fn room(buffer: &mut Vec<u8>, start: usize, length: usize) -> &mut [u8] {
     #[cold]
     fn grow(buffer: &mut Vec<u8>, least: usize) {
         buffer.resize(least + least / 8, 0);

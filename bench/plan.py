@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bench.archive import sakia_archive, sink_archive
 from bench.crowd import crowd
 from bench.data.lineitem import JSON_ITEMS, PROTOBUF_ITEMS, SCHEMALESS_ITEMS
 from bench.data.orders import NESTED_ORDERS
@@ -176,6 +177,8 @@ JOBS = {
     "last-hour": Job("Sakia: the last hour of an unread week", last_hour, runs_once=True),
     "ten-terabytes": Job("Sakia: a load of 10 TB, and its manifests", ten_terabytes),
     "latest": Job("Sakia: newest values of 10 million keys", newest_values, runs_once=True),
+    "sink": Job("Iceberg's Connect sink: a table in MinIO", sink_archive, runs_once=True),
+    "archive": Job("Sakia: an archive in MinIO", sakia_archive),
     "abandoned": Job("Sakia: fetching for abandoned listings", abandoned_listings, runs_once=True),
     "huge-object": Job("Sakia, 256 MiB: an object of 2 GB", huge_object, runs_once=True),
     "huge-records": Job("Sakia, 256 MiB: records of 1 MB", huge_records, runs_once=True),
@@ -254,6 +257,8 @@ TARGETS = [
     Target("Newest values: peak MB", ("latest",), peak_memory, 1074),
     Target("Newest values: a load at ten times the keys", ("latest",), named("updates"), 2),
     Lead("Newest values: a window query's time over it", ("latest",), inverse_of("query"), 3),
+    Target("Archiving: our CPU over the sink's", ("archive", "sink"), cpu_ratio, 0.25),
+    Target("Archiving: peak MB", ("archive",), peak_memory, 300),
     Target("Seconds of fetching after a client has left", ("abandoned",), wall_time, 65),
     Target("Peak MB for an object of 2 GB", ("huge-object",), peak_memory, 400),
     Target("Peak MB for records of 1 MB", ("huge-records",), peak_memory, 400),

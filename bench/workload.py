@@ -1,6 +1,6 @@
 """What a job is given, and the gateway that most jobs start."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,11 +38,12 @@ def serve_workload(
     folder: Path,
     settings: Settings | None = None,
     cluster: Settings | None = None,
+    topics: Mapping[str, Settings] | None = None,
 ) -> AbstractContextManager[Gateway]:
     """A gateway with an empty state folder, and default settings but for those given."""
     servers = {
         "bootstrap.servers": workload.kafka.bootstrap,
         "schema.registry.url": workload.registry.url,
     }
-    config = settings_file(folder, {**servers, **(cluster or {})}, settings)
+    config = settings_file(folder, {**servers, **(cluster or {})}, settings, patterns=topics)
     return start_gateway([binary("release"), "serve", "--config", config], folder)

@@ -55,8 +55,10 @@ class SparkServer {
     }
 
     private static void stream(SparkSession spark, String source, String sink) throws Exception {
-        spark.readStream().schema(spark.read().parquet(source).schema()).parquet(source)
-            .writeStream().format("parquet").option("checkpointLocation", sink + "-checkpoint")
+        var rows = source.contains("://")
+            ? spark.readStream().schema(spark.read().parquet(source).schema()).parquet(source)
+            : spark.readStream().table(source);
+        rows.writeStream().format("parquet").option("checkpointLocation", sink + "-checkpoint")
             .trigger(Trigger.AvailableNow()).start(sink).awaitTermination();
     }
 

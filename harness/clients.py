@@ -154,9 +154,9 @@ def duckdb_rows(connection: duckdb.DuckDBPyConnection, query: str) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
 
-def duckdb_on(gateway: Gateway) -> duckdb.DuckDBPyConnection:
+def duckdb_on(gateway: Gateway, *more_extensions: str) -> duckdb.DuckDBPyConnection:
     """A DuckDB whose `s3://` is the gateway."""
-    connection = duckdb_with("httpfs", "avro")
+    connection = duckdb_with("httpfs", "avro", *more_extensions)
     connection.execute(
         "CREATE SECRET (TYPE s3, KEY_ID ?, SECRET ?, REGION ?, ENDPOINT ?,"
         " URL_STYLE 'path', USE_SSL false)",

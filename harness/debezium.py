@@ -13,8 +13,9 @@ import psycopg
 from psycopg.rows import DictRow, dict_row
 
 from harness import tools
-from harness.kafka import Kafka, properties_text
-from harness.process import LOOPBACK, QUICK_JAVA, Process, free_port, spawn
+from harness.connect import start_connect
+from harness.kafka import Kafka
+from harness.process import LOOPBACK, Process, free_port, spawn
 
 Database = psycopg.Connection[DictRow]
 
@@ -49,35 +50,18 @@ def start_debezium(
     folder: Path, kafka: Kafka, database: Database, connectors: Mapping[str, Mapping[str, str]]
 ) -> Iterator[Process]:
     """Each connector's name is the prefix of its topics, and its settings add to the defaults."""
-    json_converter = "org.apache.kafka.connect.json.JsonConverter"
-    files = {
-        "worker": {
-            "bootstrap.servers": kafka.bootstrap,
-            "listeners": f"http://{LOOPBACK}:{free_port()}",
-            "key.converter": json_converter,
-            "value.converter": json_converter,
-            "offset.storage.file.filename": "offsets",
-            "plugin.discovery": "service_load",
-        }
-    }
-    for name, settings in connectors.items():
-        files[name] = {
-            "name": name,
-            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-            "database.hostname": LOOPBACK,
-            "database.port": str(database.info.port),
-            "database.user": database.info.user,
-            "database.dbname": database.info.dbname,
-            "plugin.name": "pgoutput",
-            "topic.prefix": name,
-            "slot.name": name,
-            "publication.name": name,
-            **settings,
-        }
-    for name, properties in files.items():
-        (folder / f"{name}.properties").write_text(properties_text(properties))
-    worker = ["-cp", f"{tools.debezium()}/*", "org.apache.kafka.connect.cli.ConnectStandalone"]
-    with spawn(
-        [*QUICK_JAVA, *worker, *(f"{name}.properties" for name in files)], folder
-    ) as process:
-        yield process
+    with start_connect(folder, kafka, tools.debezium()) as connect:
+        for name, settings in connectors.items():
+            defaults = {
+                "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+                "database.hostname": LOOPBACK,
+                "database.port": str(database.info.port),
+                "database.user": database.info.user,
+                "database.dbname": database.info.dbname,
+                "plugin.name": "pgoutput",
+                "topic.prefix": name,
+                "slot.name": name,
+                "publication.name": name,
+            }
+            connect.add(name, {**defaults, **settings})
+        yield connect.process

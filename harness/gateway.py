@@ -78,6 +78,14 @@ def run(
     )
 
 
+def admin(
+    url: str, *arguments: str, login: Login = TESTER, **env: str
+) -> subprocess.CompletedProcess[str]:
+    """Runs `sakia admin` on the controller at `url`."""
+    keys = {"SAKIA_ACCESS_KEY": login.access_key, "SAKIA_SECRET_KEY": login.secret_key}
+    return run("admin", "--bootstrap-controller", url, *arguments, env=keys | env)
+
+
 def settings_file(
     folder: Path,
     cluster: Settings,
@@ -85,15 +93,18 @@ def settings_file(
     topics: Settings | None = None,
     users: Mapping[str, Settings] | None = None,
     other_clusters: Mapping[str, Settings] | None = None,
+    patterns: Mapping[str, Settings] | None = None,
 ) -> Path:
     """Writes the settings of a gateway with the cluster `kafka`, and `users` or else `TESTER`.
 
-    `topics` applies to every topic of that cluster. The state is kept in `folder / "state"`.
+    `topics` applies to every topic of that cluster, and each of `patterns` to those that it
+    matches. The state is kept in `folder / "state"`.
     """
     sections = {
         "": {"listeners": [f"S3://{ANY_PORT}"], "state.dir": "state", **(gateway or {})},
         "[clusters.kafka]": cluster,
         '[clusters.kafka.topics."*"]': topics or {},
+        **{f'[clusters.kafka.topics."{name}"]': own for name, own in (patterns or {}).items()},
         **{f"[clusters.{name}]": other for name, other in (other_clusters or {}).items()},
     }
     for user, own in (users or {"tester": {}}).items():

@@ -15,6 +15,7 @@ from harness.wire import Reply, send
 # The name of the cluster in `settings_file`.
 NAMESPACE = "kafka"
 LATEST = f"{NAMESPACE}_latest"
+ARCHIVE = f"{NAMESPACE}_archive"
 ROOT = "/iceberg/v1"
 TABLES = f"{ROOT}/namespaces/{NAMESPACE}/tables"
 # With these properties, PyIceberg has the gateway plan its scans.

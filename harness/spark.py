@@ -73,7 +73,7 @@ class Spark:
         return [_typed(json.loads(row, parse_float=Decimal), schema) for row in reply["rows"]]
 
     def stream(self, source: str, sink: str) -> None:
-        """Resumes the file stream from one Parquet folder into another, until it has caught up."""
+        """Resumes the stream of a table, or of Parquet at a URL, into a folder until caught up."""
         self._ask({"source": source, "sink": sink})
 
     def _ask(self, request: Mapping[str, str]) -> Any:

@@ -107,6 +107,22 @@ def debezium() -> Path:
     return _dependencies("debezium")
 
 
+def iceberg_sink() -> Path:
+    """The folder of the jars of Kafka Connect and of Apache Iceberg's sink."""
+    return _dependencies("iceberg-sink")
+
+
+def minio() -> Path:
+    """MinIO's server, as conda-forge builds it."""
+    packages = ROOT / "harness" / "conda-minio.txt"
+
+    def make(folder: Path) -> None:
+        create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge"]
+        subprocess.run([*create, "--file", packages, "--prefix", folder / "env"], check=True)
+
+    return installed("minio", [packages], make) / "env" / "bin" / "minio"
+
+
 def kfake() -> Path:
     """franz-go's broker, as a program."""
     project = ROOT / "harness" / "kfake"

@@ -7,12 +7,16 @@ use clap::{Args, Subcommand};
 use reqwest::{Client, Method, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::credentials::{ACCESS_KEY, SECRET_KEY};
 use super::error::CliError;
-use crate::server::{ClusterAnswer, IndexRequest, LogLevelRequest};
+use crate::server::{ArchiveAnswer, ArchiveRequest, ClusterAnswer, IndexRequest, LogLevelRequest};
 
-const TIMEOUT: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// An erasure is waited for until archiving has failed for this long.
+const FAULT_PATIENCE: Duration = Duration::from_secs(15);
 
 const AFTER_HELP: &str = "\
 It logs in with an admin's keys, from SAKIA_ACCESS_KEY and SAKIA_SECRET_KEY.
@@ -43,6 +47,17 @@ enum Action {
         /// All topics if none is named
         topics: Vec<String>,
     },
+    /// Print each archived topic's location, size, lag and gaps
+    ArchiveStatus,
+    /// Let a topic's tables load again, although its archive lacks the offsets that the error names
+    ArchiveAcceptGap { topic: String },
+    /// Remove a topic's records before a time from every snapshot of its archive, for good. Kafka's own stay
+    ArchiveErase {
+        topic: String,
+        /// A day in UTC, such as 2026-12-24, or a time with its zone, such as 2026-12-24T10:30+01:00
+        #[arg(long, value_name = "TIME")]
+        before: String,
+    },
     /// Change the log level until the gateway restarts
     LogLevel {
         /// One of error, warn, info, debug and trace
@@ -60,6 +75,17 @@ impl Admin {
                 let named = Some(json!(IndexRequest { topics }));
                 controller.call(Method::DELETE, "/v1/index", named).await?
             }
+            Action::ArchiveStatus => controller.call(Method::GET, "/v1/archive", None).await?,
+            Action::ArchiveAcceptGap { topic } => {
+                let named = Some(json!(ArchiveRequest {
+                    topic,
+                    before: None
+                }));
+                controller
+                    .call(Method::POST, "/v1/archive/accept-gap", named)
+                    .await?
+            }
+            Action::ArchiveErase { topic, before } => erase(&controller, topic, before).await?,
             Action::LogLevel { level } => {
                 controller
                     .call(
@@ -71,6 +97,39 @@ impl Admin {
             }
         };
         Ok(writeln!(io::stdout(), "{answer:#}")?)
+    }
+}
+
+/// Returns once the files are gone.
+async fn erase(controller: &Controller, topic: String, before: String) -> Result<Value, CliError> {
+    let request = Some(json!(ArchiveRequest {
+        topic,
+        before: Some(before)
+    }));
+    let mut answer: ArchiveAnswer = controller
+        .call(Method::POST, "/v1/archive/erase", request)
+        .await?;
+    let mut last_fine = Instant::now();
+    loop {
+        let status = answer
+            .topics
+            .first()
+            .ok_or("the topic is no longer archived")?;
+        match &status.error {
+            _ if status.erasing_before.is_none() => return Ok(json!(answer)),
+            None => last_fine = Instant::now(),
+            Some(_) if last_fine.elapsed() < FAULT_PATIENCE => {}
+            Some(error) => {
+                return Err(format!(
+                    "the erasure is not done, and goes on once this is mended: {error}"
+                )
+                .into());
+            }
+        }
+        let topic = status.topic.clone();
+        tokio::time::sleep(POLL_INTERVAL).await;
+        answer = controller.call(Method::GET, "/v1/archive", None).await?;
+        answer.topics.retain(|status| status.topic == topic);
     }
 }
 

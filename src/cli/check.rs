@@ -52,7 +52,7 @@ async fn check(mut config: Config, out: &mut impl Write) -> Result<(), CliError>
     let store = match Store::open(&config).await {
         Ok(store) => Some(store),
         // The cluster's own report says what is wrong with it.
-        Err(OpenError::IndexTopic(_)) => None,
+        Err(OpenError::IndexTopic(_) | OpenError::Archive(_)) => None,
         Err(error) => return Err(error.to_string().into()),
     };
     let outcome = report(&config, store.as_deref(), out).await;
@@ -107,6 +107,22 @@ async fn check_cluster(cluster: &Cluster, timeout: Duration) -> Report {
         },
         Err(error) => report.add(Verdict::Fault, error),
     }
+    match store::check_archive(cluster).await {
+        None => {}
+        Some(Ok(url)) => report.add(
+            Verdict::Fine,
+            format!("the archive {url} takes conditional writes"),
+        ),
+        Some(Err(error)) => report.add(Verdict::Fault, error),
+    }
+    if cluster.archives_any_topic()
+        && let Err(error) = check_archived_topics(cluster, timeout, &mut report).await
+    {
+        report.add(
+            Verdict::Fault,
+            format!("`archive.enable` is set, but {error}"),
+        );
+    }
     let outcome = match Registry::new(cluster, timeout) {
         Ok(Some(registry)) => registry.probe().await,
         Ok(None) => {
@@ -120,6 +136,37 @@ async fn check_cluster(cluster: &Cluster, timeout: Duration) -> Report {
         Err(error) => report.add(Verdict::Fault, error),
     }
     report
+}
+
+async fn check_archived_topics(
+    cluster: &Cluster,
+    timeout: Duration,
+    report: &mut Report,
+) -> Result<(), kafka::Error> {
+    let mut topics = kafka::Client::for_cluster(cluster, timeout)?
+        .topics()
+        .await?;
+    topics.retain(|topic| {
+        cluster.topic(&topic.name).archive_enable && !store::is_hidden(cluster, &topic.name)
+    });
+    if topics.is_empty() {
+        report.add(Verdict::Fault, "no topic with `archive.enable` is readable; check the patterns, and give the cluster's own login Read");
+    }
+    for Topic {
+        name, witnesses, ..
+    } in topics
+    {
+        match witnesses {
+            None => report.add(Verdict::Fine, format!("topic {name} is archived")),
+            Some(_) => report.add(
+                Verdict::Fault,
+                format!(
+                    "topic {name} has no id, and so is not archived; that takes Kafka 2.8 or later"
+                ),
+            ),
+        }
+    }
+    Ok(())
 }
 
 async fn check_user(

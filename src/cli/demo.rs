@@ -17,6 +17,10 @@ const SECRET_KEY: &str = "demo-secret";
 /// Narrow enough that a sample topic lists as several files.
 const OBJECT_OFFSETS: &str = "2500";
 
+/// It grows, and so gains a snapshot while one watches.
+const ARCHIVED_TOPIC: &str = "page-views";
+const ARCHIVE_INTERVAL_MS: &str = "10000";
+
 const HUGE_TOPIC: &str = "huge";
 /// As by default.
 const HUGE_OBJECT_OFFSETS: &str = "100000";
@@ -54,6 +58,17 @@ impl Demo {
         let settings = &mut cluster.settings;
         settings.set("bootstrap.servers", &samples.bootstrap_servers(), SOURCE);
         settings.set("schema.registry.url", &samples.registry_url(), SOURCE);
+        settings.set(
+            "archive.url",
+            &format!(
+                "file://{}/archive",
+                std::path::absolute(state_dir)?.display()
+            ),
+            SOURCE,
+        );
+        let archived = cluster.add_topics(ARCHIVED_TOPIC);
+        archived.set("archive.enable", "true", SOURCE);
+        archived.set("archive.interval.ms", ARCHIVE_INTERVAL_MS, SOURCE);
         let every_topic = cluster.add_topics("*");
         every_topic.set("object.offsets", OBJECT_OFFSETS, SOURCE);
         if self.huge {
@@ -92,6 +107,8 @@ ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{url}/iceberg',
 SELECT coupon, count(*), sum(total) FROM lake.kafka.orders GROUP BY ALL;
 -- The newest value of each key. For Debezium's changes, that is the database's table.
 SELECT sku, warehouse, on_hand FROM lake.kafka_latest.stock ORDER BY on_hand LIMIT 10;
+-- One topic is archived to a temporary folder, every 10 seconds. That table has a history.
+SELECT * FROM iceberg_snapshots(lake.kafka_archive."{ARCHIVED_TOPIC}");
 -- Topics are files too:
 CREATE SECRET (TYPE s3, KEY_ID '{ACCESS_KEY}', SECRET '{SECRET_KEY}', REGION 'us-east-1',
     ENDPOINT '{address}', URL_STYLE 'path', USE_SSL false);

@@ -92,7 +92,7 @@ impl Index {
             _ => error.to_string(),
         })?;
         let measure = async {
-            let indexer = store.indexer(&config)?;
+            let indexer = store.indexer(&config);
             let names = indexer.start(&cluster.name, &self.topics).await?;
             watch(&names, async || Ok(indexer.status(&cluster.name))).await
         };

@@ -14,6 +14,7 @@ const MOST_OFFSETS: i64 = 100;
 const READER: TableReader = TableReader {
     accepts: Accepts::Unmeasured,
     patience: Duration::from_secs(25),
+    needs_stand_ins: false,
 };
 
 pub(super) struct Trial {

@@ -29,9 +29,12 @@ pub(crate) use model::Keytab;
 pub(crate) use model::listener::{Address, Listener, Role};
 pub(crate) use model::user::User;
 pub(crate) use model::{
-    AvroCodec, AwsLogin, Cluster, DataFormat, Dialect, FileFormat, Kerberos, ListingSizes, Login,
-    Mechanism, ParquetCodec, PrefixIds, Provider, RegistryLogin, RegistrySettings, ScalarFormat,
-    SchemaFile, SchemaKind, TableFiles, Tls, TokenEndpoint, TopicSettings,
+    ArchiveSettings, AvroCodec, AwsLogin, Cluster, DataFormat, Dialect, FileFormat, Kerberos,
+    ListingSizes, Login, Mechanism, ParquetCodec, PrefixIds, Provider, RegistryLogin,
+    RegistrySettings, ScalarFormat, SchemaFile, SchemaKind, StoreKind, TableFiles, Tls,
+    TokenEndpoint, TopicSettings,
 };
 pub(crate) use source::parse::Password;
+#[cfg(test)]
+pub(crate) use source::scope::ARCHIVE_OPTIONS;
 pub(crate) use source::{Draft, jaas};

@@ -453,3 +453,32 @@ fn a_reload_passes_over_a_fault_outside_the_users() {
         assert_eq!(reload(before, ""), ["etl", "-"], "{before}");
     }
 }
+
+#[test]
+fn an_archive_needs_a_plain_url_and_options_that_fit_it() {
+    assert_lines_refused(
+        Scope::Cluster,
+        &[
+            ("archive.url = 'lake/kafka'", "s3://BUCKET/PREFIX"),
+            ("archive.url = 'file://lake'", "file:///FOLDER"),
+            (
+                "archive.url = 's3://key:hunter2@lake'",
+                "s3://BUCKET/PREFIX",
+            ),
+            ("archive.url = 's3://lake/a/../b'", "a plain path"),
+            (
+                "archive.options.secret.access.key = 'hunter2'",
+                "needs `archive.url`",
+            ),
+        ],
+    );
+    assert_lines_refused(Scope::Topic, &[("archive.enable = true", "`archive.url`")]);
+    let mixed = "archive.url = 's3://lake'\narchive.options.account.key = 'hunter2'";
+    assert_refused(&file_with(Scope::Cluster, mixed), &["only for", "az://"]);
+
+    let config = config(Scope::Cluster, "archive.url = 'S3://lake/Kafka/'");
+    assert_eq!(
+        config.clusters["kafka"].archive.as_ref().unwrap().url,
+        "s3://lake/Kafka"
+    );
+}

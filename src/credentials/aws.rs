@@ -123,7 +123,7 @@ impl AwsKeys {
             .0)
     }
 
-    async fn keys(&self) -> Result<Credentials, Error> {
+    pub async fn keys(&self) -> Result<Credentials, Error> {
         let (mut current, now) = (self.current.lock().await, SystemTime::now());
         if let Some((keys, _)) = current.as_ref().filter(|(_, renew_at)| now < *renew_at) {
             return Ok(keys.clone());

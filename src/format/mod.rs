@@ -6,7 +6,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `iceberg` | a table's metadata, over files that exist already |
+//! | `iceberg` | a table's metadata, over files that exist already, and an archive's |
 //! | `render` | a range of records to one file |
 //! | `decode` | keys and values to rows |
 //! | `encode` | rows to Avro, Parquet or JSON Lines |
@@ -33,16 +33,20 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decode::{Effect, Schemas, Shape, Side, Sides, TableKind, TiedIds, WriterSchema};
+pub(crate) use decode::{
+    ArchivedParquet, Effect, Schemas, Shape, Side, Sides, TableKind, TiedIds, WriterSchema,
+};
 pub(crate) use encode::{ColumnSummary, FileFormat, RENDERER_VERSION, Role};
 pub(crate) use error::RenderError;
 pub(crate) use iceberg::{
     DataFile, DeleteFile, Deletes, Filter, Listing, MOST_MANIFEST_PARTS, Manifest, ManifestName,
-    MetadataPath, PAST_SNAPSHOT_ID, Snapshot, Span, Statistics, Table, Unreadable, guard,
+    MetadataPath, PAST_SNAPSHOT_ID, PartitionTotals, Snapshot, Span, Statistics, Table, Unreadable,
+    archive, guard, places,
 };
 pub(crate) use primitives::varint;
 pub(crate) use record::{Header, Record};
 pub(crate) use render::{
-    Change, Part, RenderOptions, Renderer, SchemaUsage, check_schema_file, describe,
+    Change, FileColumns, Part, RenderOptions, Renderer, SchemaUsage, check_schema_file, convert,
+    copy, describe,
 };
 pub(crate) use schema::{Conformance, Encryption, SchemaId, SchemaKind, SchemaSource};

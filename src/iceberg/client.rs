@@ -61,7 +61,12 @@ impl Client {
             Self::DuckDb(_) | Self::ClickHouse(_) => SHORT_PATIENCE,
             _ => PATIENCE,
         };
-        TableReader { accepts, patience }
+        let needs_stand_ins = matches!(self, Self::DuckDb(_));
+        TableReader {
+            accepts,
+            patience,
+            needs_stand_ins,
+        }
     }
 
     /// Whether a load can tell it to have its scans planned here. Such a client can also poll for a plan.

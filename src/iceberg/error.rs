@@ -55,7 +55,7 @@ impl From<Refusal> for Response<String> {
             Refusal::NoSuchNamespace => (
                 Code::NOT_FOUND,
                 "NoSuchNamespaceException",
-                "The only namespace is the name of your cluster. List them.",
+                "The namespaces are the name of your cluster, alone or with _latest or _archive. List them.",
             ),
             // A missing topic and a forbidden one get the same answer, so that it does not tell which topics exist.
             Refusal::NoSuchTable | Refusal::Store(Error::NoSuchBucket(_) | Error::Denied(_)) => (

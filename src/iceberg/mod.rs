@@ -1,5 +1,5 @@
-//! The read side of Iceberg's REST catalog. A user sees one namespace, named after their cluster, with a table for
-//! each topic that they may read. The tables' files are served by the S3 front end.
+//! The read side of Iceberg's REST catalog. A user sees three namespaces, named after their cluster, with tables of
+//! the topics that they may read. The tables' files are served by the S3 front end.
 
 mod client;
 mod error;

@@ -3,7 +3,8 @@
 use super::error::Refusal;
 use crate::store::{TableKind, TableName};
 
-pub(super) const ALL_KINDS: [TableKind; 2] = [TableKind::Records, TableKind::Latest];
+pub(super) const ALL_KINDS: [TableKind; 3] =
+    [TableKind::Records, TableKind::Latest, TableKind::Archive];
 /// The character between the levels of a namespace.
 const LEVEL_SEPARATOR: char = '\u{1f}';
 
@@ -25,6 +26,7 @@ pub(super) fn namespace_of(cluster: &str, kind: TableKind) -> String {
     match kind {
         TableKind::Records => cluster.to_owned(),
         TableKind::Latest => format!("{cluster}_latest"),
+        TableKind::Archive => format!("{cluster}_archive"),
     }
 }
 
@@ -63,7 +65,7 @@ mod tests {
 
     #[test]
     fn a_table_is_found_however_its_name_was_split() {
-        let [records, latest] = ALL_KINDS;
+        let [records, latest, archive] = ALL_KINDS;
         for (cluster, namespace, table, expected) in [
             (
                 "kafka",
@@ -88,6 +90,12 @@ mod tests {
                 "eu\u{1f}MAIN_latest\u{1f}db",
                 "orders",
                 Some(("db.orders", latest)),
+            ),
+            (
+                "kafka",
+                "kafka_archive",
+                "orders",
+                Some(("orders", archive)),
             ),
             ("kafka", "kafkas", "orders", None),
             ("kafka", "kafké", "orders", None),

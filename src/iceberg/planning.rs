@@ -75,7 +75,7 @@ pub(super) async fn submit(
         .is_some()
     {
         return Err(Refusal::BadRequest(
-            "This table has no history, and so no incremental read. Filter on kafka_offset instead.".into(),
+            "An incremental read takes a table under _archive, and no scan planning. Else filter on kafka_offset.".into(),
         ));
     }
     let scan = Scan::New(ScanRequest {

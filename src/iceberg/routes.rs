@@ -95,7 +95,7 @@ pub(super) async fn route(
         }
         (&Method::HEAD, ["namespaces", namespace, "tables", table]) => {
             user.session
-                .table_bucket(&table_name(cluster, namespace, table)?.topic)
+                .table_bucket(table_name(cluster, namespace, table)?.as_ref())
                 .await?;
             Ok(no_content())
         }

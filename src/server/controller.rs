@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
+use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,7 +16,7 @@ use super::endpoint::Endpoint;
 use super::metrics::{self, Metrics};
 use super::readiness::Readiness;
 use crate::auth::{Users, Verdict, basic_credentials};
-use crate::store::{self, IndexStatus, Indexer};
+use crate::store::{self, ArchiveStatus, Archiver, IndexStatus, Indexer};
 
 pub(super) type SetLogLevel = Box<dyn Fn(Level) + Send + Sync>;
 
@@ -44,7 +45,25 @@ pub(crate) struct IndexAnswer {
     pub topics: Vec<IndexStatus>,
 }
 
+/// The body of `POST /v1/archive/accept-gap` and `/v1/archive/erase`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ArchiveRequest {
+    pub topic: String,
+    /// In RFC 3339, for an erasure.
+    pub before: Option<String>,
+}
+
+/// The answer of `/v1/archive` and of what is under it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ArchiveAnswer {
+    pub topics: Vec<ArchiveStatus>,
+}
+
+/// How far an admin's clock may be ahead.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
+
 pub(super) struct Controller {
+    pub archiver: Arc<Archiver>,
     pub indexer: Arc<Indexer>,
     pub users: Arc<Users>,
     pub endpoints: Vec<Arc<Endpoint>>,
@@ -53,6 +72,18 @@ pub(super) struct Controller {
 }
 
 struct AdminError(StatusCode, String);
+
+impl From<store::Error> for AdminError {
+    fn from(error: store::Error) -> Self {
+        let status = match error {
+            store::Error::NoSuchBucket(_) => StatusCode::NOT_FOUND,
+            store::Error::Denied(_) | store::Error::LoginRefused(_) => StatusCode::FORBIDDEN,
+            store::Error::InvalidArgument(_) => StatusCode::BAD_REQUEST,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, error.to_string())
+    }
+}
 
 impl Controller {
     pub async fn answer(
@@ -155,6 +186,27 @@ impl Controller {
                 Ok(self.index_status(StatusCode::OK, cluster, &stopped))
             }
             ("/v1/index", _) => takes("GET, POST and DELETE"),
+            ("/v1/archive", &Method::GET) => {
+                let topics = self.archiver.status(cluster);
+                Ok(respond_json(StatusCode::OK, &ArchiveAnswer { topics }))
+            }
+            ("/v1/archive", _) => takes("GET"),
+            ("/v1/archive/accept-gap", &Method::POST) => {
+                let ArchiveRequest { topic, .. } = read_json(&request, r#"{"topic": "orders"}"#)?;
+                let topics = vec![self.archiver.accept_gaps(cluster, &topic).await?];
+                Ok(respond_json(StatusCode::OK, &ArchiveAnswer { topics }))
+            }
+            ("/v1/archive/erase", &Method::POST) => {
+                let example = r#"{"topic": "orders", "before": "2026-12-24T00:00:00Z"}"#;
+                let ArchiveRequest { topic, before } = read_json(&request, example)?;
+                let before_ms = past_time(before.as_deref().unwrap_or(""))?;
+                let topics = vec![self.archiver.erase(cluster, &topic, before_ms).await?];
+                Ok(respond_json(
+                    StatusCode::ACCEPTED,
+                    &ArchiveAnswer { topics },
+                ))
+            }
+            ("/v1/archive/accept-gap" | "/v1/archive/erase", _) => takes("POST"),
             _ => Err(AdminError(
                 StatusCode::NOT_FOUND,
                 "there is no such endpoint".into(),
@@ -179,20 +231,7 @@ impl Controller {
         cluster: &str,
         request: &IndexRequest,
     ) -> Result<Response<String>, AdminError> {
-        let started = self
-            .indexer
-            .start(cluster, &request.topics)
-            .await
-            .map_err(|error| {
-                let status = match error {
-                    store::Error::NoSuchBucket(_) => StatusCode::NOT_FOUND,
-                    store::Error::Denied(_) | store::Error::LoginRefused(_) => {
-                        StatusCode::FORBIDDEN
-                    }
-                    _ => StatusCode::SERVICE_UNAVAILABLE,
-                };
-                AdminError(status, error.to_string())
-            })?;
+        let started = self.indexer.start(cluster, &request.topics).await?;
         Ok(self.index_status(StatusCode::ACCEPTED, cluster, &started))
     }
 
@@ -223,6 +262,26 @@ impl Controller {
                 level: level.as_str().to_lowercase(),
             },
         ))
+    }
+}
+
+/// In milliseconds. An erasure cannot be undone, so a time of day must have its zone, and a slip into the future is refused.
+fn past_time(text: &str) -> Result<i64, AdminError> {
+    let refuse = |why: &str| AdminError(StatusCode::BAD_REQUEST, why.into());
+    let text = text.trim();
+    let whole = if text.len() == "2026-12-24".len() {
+        format!("{text}T00:00Z")
+    } else {
+        text.to_owned()
+    };
+    let time: Timestamp = whole.parse().map_err(|_| {
+        refuse("the time must be a day in UTC, such as 2026-12-24, or have its zone, such as 2026-12-24T10:30+01:00 or 2026-12-24T09:30Z")
+    })?;
+    match time <= Timestamp::now() + CLOCK_SKEW {
+        true => Ok(time.as_millisecond()),
+        false => Err(refuse(
+            "that time is still to come; name one that has passed",
+        )),
     }
 }
 

@@ -127,8 +127,8 @@ impl GatewayBuilder {
         }
     }
 
-    /// Binds every listener and opens the state folder. Kafka is asked only whether each
-    /// `index.topic` is fit for use, and need not answer.
+    /// Binds every listener and opens the state folder. It asks only whether each
+    /// `index.topic` and each archive's store is fit for use, and those need not answer.
     ///
     /// The gateway logs through `tracing`. Keep the target `s3s` off: at debug level it prints valid signatures.
     pub async fn start(self) -> Result<Gateway, StartError> {
@@ -172,7 +172,12 @@ impl GatewayBuilder {
             gateway.keep_running(Arc::clone(&users).follow(file.clone(), failed_reloads.clone()));
         }
 
-        let indexer = gateway.store.indexer(&config).map_err(Cause::Registry)?;
+        let archiver = gateway
+            .store
+            .archiver(&config)
+            .await
+            .map_err(Cause::State)?;
+        let indexer = gateway.store.indexer(&config);
         indexer.follow(&config).map_err(Cause::Follow)?;
 
         let router = Arc::new(Router {
@@ -185,6 +190,7 @@ impl GatewayBuilder {
             },
             controller: Controller {
                 indexer,
+                archiver,
                 users,
                 endpoints: endpoints.clone(),
                 readiness: Readiness::new(&config),

@@ -16,5 +16,7 @@ mod socket;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use controller::{ClusterAnswer, IndexAnswer, IndexRequest, LogLevelRequest};
+pub(crate) use controller::{
+    ArchiveAnswer, ArchiveRequest, ClusterAnswer, IndexAnswer, IndexRequest, LogLevelRequest,
+};
 pub use gateway::{Gateway, GatewayBuilder, StartError};

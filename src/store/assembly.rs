@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::access::{Access, Observations, Tails};
+use super::archive::{Archives, Bucket, StoreClient};
+use super::archiving::{Archiver, Shared};
 use super::counters::Counters;
 use super::edges::Edges;
 use super::error::{Error, OpenError};
@@ -18,7 +20,7 @@ use super::tables::Tables;
 use super::tasks::Tasks;
 use crate::config::{Cluster, Config};
 use crate::kafka::{self, Meter};
-use crate::registry::{self, Registry};
+use crate::registry::Registry;
 
 /// A crash forgets at most this much measuring.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
@@ -44,6 +46,14 @@ pub(crate) struct Store {
 impl Store {
     /// Opens the state folder, which one process at a time may use.
     pub async fn open(config: &Config) -> Result<Arc<Self>, OpenError> {
+        Self::open_with(config, |client| client).await
+    }
+
+    /// Tests `wrap` the clients of archives, to make them fail.
+    pub(super) async fn open_with(
+        config: &Config,
+        wrap: impl Fn(StoreClient) -> StoreClient,
+    ) -> Result<Arc<Self>, OpenError> {
         let (tasks, counters) = (Tasks::default(), Counters::default());
         let state = State::open(config.state_dir.clone(), config.cache_bytes, &tasks).await?;
         let (mut meters, mut shared_indexes) = (BTreeMap::new(), BTreeMap::new());
@@ -67,8 +77,20 @@ impl Store {
             read_ahead_bytes,
             read_bytes,
         };
+        let mut objects = by_cluster(&Objects::new(&state, &tasks, &counters, limits), config);
+        for (cluster, objects) in config.clusters.values().zip(objects.values_mut()) {
+            if let Some(settings) = cluster
+                .archive
+                .as_ref()
+                .filter(|_| cluster.archives_any_topic())
+            {
+                let bucket = Bucket::open(settings, &wrap)
+                    .map_err(|unfit| OpenError::Archive(unfit.to_string()))?;
+                objects.archives = Some(Arc::new(Archives::new(bucket, table_bytes / 4)));
+            }
+        }
         let store = Arc::new(Self {
-            objects: by_cluster(&Objects::new(&state, &tasks, &counters, limits), config),
+            objects,
             tails: Arc::new(Tails::new(tail_bytes)),
             tables: Arc::new(Tables::new(table_bytes, &state, &edges, &scheduler, &tasks)),
             observations: Arc::default(),
@@ -102,21 +124,51 @@ impl Store {
     }
 
     /// What measures topics ahead, under each cluster's own login.
-    pub fn indexer(&self, config: &Config) -> Result<Arc<Indexer>, registry::Error> {
-        let mut logins = BTreeMap::new();
-        for (name, cluster) in &config.clusters {
-            let registry = Registry::new(cluster, config.request_timeout)?;
-            let kafka = kafka::Client::for_cluster(cluster, config.request_timeout);
-            let login = kafka.map(|kafka| Arc::new(self.log_in(cluster, kafka, registry)));
-            logins.insert(name.clone(), login.map_err(Error::from));
-        }
+    pub fn indexer(&self, config: &Config) -> Arc<Indexer> {
+        let logins = (config.clusters.iter()).map(|(name, cluster)| {
+            (
+                name.clone(),
+                self.own_login(cluster, config.request_timeout)
+                    .map(Arc::new),
+            )
+        });
         let (scheduler, edges) = (Arc::clone(&self.scheduler), self.edges.clone());
-        Ok(Arc::new(Indexer::new(
-            logins,
+        Arc::new(Indexer::new(
+            logins.collect(),
             scheduler,
             edges,
             self.tasks.clone(),
-        )))
+        ))
+    }
+
+    /// Starts to archive topics, under each cluster's own login, until the store closes.
+    pub async fn archiver(&self, config: &Config) -> Result<Arc<Archiver>, OpenError> {
+        let archiving = config
+            .clusters
+            .values()
+            .filter(|it| it.archives_any_topic());
+        let logins = archiving.map(|cluster| self.own_login(cluster, config.request_timeout));
+        let logins = (logins.collect::<Result<_, _>>())
+            .map_err(|error| OpenError::Archive(format!("`archive.enable` is set, but {error}")))?;
+        (Archiver::start(self.for_archiving(), &self.tasks, logins).await)
+            .map_err(OpenError::Archive)
+    }
+
+    pub(super) fn for_archiving(&self) -> Shared {
+        Shared {
+            state: self.state.clone(),
+            observations: Arc::clone(&self.observations),
+            counters: self.counters.clone(),
+        }
+    }
+
+    pub(super) fn own_login(
+        &self,
+        cluster: &Arc<Cluster>,
+        timeout: Duration,
+    ) -> Result<(Access, Objects), Error> {
+        let kafka = kafka::Client::for_cluster(cluster, timeout)?;
+        Ok(self.log_in(cluster, kafka, Registry::new(cluster, timeout)?))
     }
 
     /// Stops all renders, saves the index and writes what is still to be shared, in the background.

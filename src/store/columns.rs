@@ -71,11 +71,7 @@ impl Columns {
     pub async fn require_for(&self, view: &View, files: &SchemaUsage) -> Result<(), Error> {
         match self.conformance(view, files).await? {
             Conformance::AsIs | Conformance::Converted => Ok(()),
-            Conformance::Conflicting => Err(Error::InvalidArgument(format!(
-                "The scan meets a column or a type that the table {:?} was loaded without. Load the table again, and it \
-                 will have that.",
-                view.topic.name()
-            ))),
+            Conformance::Conflicting => Err(lacks_a_column(view)),
         }
     }
 
@@ -117,6 +113,14 @@ impl Columns {
         })
         .await
     }
+}
+
+pub(super) fn lacks_a_column(view: &View) -> Error {
+    Error::InvalidArgument(format!(
+        "The scan meets a column or a type that the table {:?} was loaded without. Load the table again, and it will have \
+         that.",
+        view.topic.name()
+    ))
 }
 
 /// The URL of a table's folder. It lies under the alias, because some engines refuse or mangle the real name as a bucket.

@@ -9,8 +9,7 @@ use prometheus_client::registry::Registry;
 pub(crate) struct Counters {
     pub(super) fetched_bytes: Counter,
     pub(super) rendered_records: Counter,
-    /// By cluster and topic.
-    bad_records: Family<[(&'static str, String); 2], Counter>,
+    bad_records: Family<Labels, Counter>,
     pub(super) cache_hits: Counter,
     pub(super) cache_misses: Counter,
     pub(super) shared_failures: Counter,
@@ -18,14 +17,65 @@ pub(crate) struct Counters {
     pub(super) shared_dropped: Counter,
     pub(super) renders_waiting: Gauge,
     pub(super) renders_running: Gauge,
+    pub(super) archive: ArchiveCounters,
+}
+
+/// A cluster and a topic.
+type Labels = [(&'static str, String); 2];
+
+fn labels(cluster: &str, topic: &str) -> Labels {
+    [("cluster", cluster.to_owned()), ("topic", topic.to_owned())]
+}
+
+const ARCHIVE_LEVELS: [(&str, &str); 3] = [
+    (
+        "archive_lag_offsets",
+        "Offsets that Kafka had beyond the archive at the last look",
+    ),
+    (
+        "archive_lag_seconds",
+        "Time since the archive last had all that Kafka had",
+    ),
+    (
+        "archive_gaps",
+        "Gaps in the archive that no admin has accepted",
+    ),
+];
+
+#[derive(Clone, Default)]
+pub(super) struct ArchiveCounters {
+    /// As [`ARCHIVE_LEVELS`] names them.
+    levels: [Family<Labels, Gauge>; 3],
+    failures: Family<Labels, Counter>,
+}
+
+impl ArchiveCounters {
+    pub fn note(&self, cluster: &str, topic: &str, levels: [u64; 3], has_failed: bool) {
+        let labels = labels(cluster, topic);
+        for (family, level) in self.levels.iter().zip(levels) {
+            family.get_or_create(&labels).set(level.cast_signed());
+        }
+        self.failures
+            .get_or_create(&labels)
+            .inc_by(has_failed.into());
+    }
+
+    pub fn forget(&self, cluster: &str, topic: &str) {
+        let labels = labels(cluster, topic);
+        for family in &self.levels {
+            family.remove(&labels);
+        }
+        self.failures.remove(&labels);
+    }
 }
 
 impl Counters {
     /// Only a topic that has such records gets a series.
     pub(super) fn count_bad_records(&self, cluster: &str, topic: &str, count: u64) {
         if count > 0 {
-            let labels = [("cluster", cluster.to_owned()), ("topic", topic.to_owned())];
-            self.bad_records.get_or_create(&labels).inc_by(count);
+            self.bad_records
+                .get_or_create(&labels(cluster, topic))
+                .inc_by(count);
         }
     }
 
@@ -73,6 +123,14 @@ impl Counters {
             "rendered_bad_records",
             "Records written into objects with a kafka_error",
             self.bad_records.clone(),
+        );
+        for ((name, help), family) in ARCHIVE_LEVELS.into_iter().zip(&self.archive.levels) {
+            registry.register(name, help, family.clone());
+        }
+        registry.register(
+            "archive_failures",
+            "Rounds of archiving or of its upkeep that failed",
+            self.archive.failures.clone(),
         );
         registry.register(
             "renders_waiting",

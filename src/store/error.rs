@@ -106,6 +106,8 @@ pub(crate) enum OpenError {
     Unusable { dir: PathBuf, cause: io::Error },
     #[error("{0}")]
     IndexTopic(String),
+    #[error("{0}")]
+    Archive(String),
 }
 
 impl OpenError {

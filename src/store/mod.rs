@@ -9,10 +9,12 @@
 //! |---|---|
 //! | `assembly` | opens and closes the parts that all users share |
 //! | `session`, `overview` | the one way in for a user |
+//! | `archiving` | writing topics to their archives |
 //! | `tables` | snapshots, manifests, unmeasured files and scans' plans |
 //! | `listing` | pages of keys, and their tokens |
 //! | `indexing` | measuring many objects, for a table or in the background |
 //! | `objects` | HEAD and GET, prefetching, and whether a stored object still holds |
+//! | `archive` | the object store, and the tables in it |
 //! | `compaction` | whether the cleaner has been at what was measured |
 //! | `render` | a range of records to a file |
 //! | `replication` | the index that gateways share through a topic |
@@ -28,6 +30,8 @@
 //! view, so no path to stored data can skip Kafka's verdict.
 
 mod access;
+mod archive;
+mod archiving;
 mod assembly;
 mod columns;
 mod compaction;
@@ -53,6 +57,7 @@ mod view;
 
 pub(crate) use crate::format::TableKind;
 pub(crate) use access::{alias, is_hidden};
+pub(crate) use archiving::{ArchiveStatus, Archiver, check_archive};
 pub(crate) use assembly::Store;
 pub(crate) use counters::{Counted, Counters};
 pub(crate) use edges::Precision;

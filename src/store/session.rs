@@ -50,14 +50,20 @@ impl Session {
         let mut names = Vec::new();
         for topic in self.access.topics().await? {
             let name = topic.name().to_owned();
-            if kind == TableKind::Records
-                || self
-                    .tables
-                    .has_built_latest(self.access.open(topic).await?)
-                    .await?
-            {
-                names.push(name);
-            }
+            let is_listed = match kind {
+                TableKind::Records => true,
+                TableKind::Latest => {
+                    self.tables
+                        .has_built_latest(self.access.open(topic).await?)
+                        .await?
+                }
+                TableKind::Archive => self
+                    .reads
+                    .objects
+                    .archive(&self.access.open(topic).await?)
+                    .is_some(),
+            };
+            names.extend(is_listed.then_some(name));
         }
         Ok(names)
     }
@@ -77,6 +83,16 @@ impl Session {
             Ok(Target::Unmeasured(key)) => {
                 let topic = self.access.topic(bucket, Ask::IfForgotten).await?;
                 return Ok(self.tables.describe_unmeasured(&topic, &key));
+            }
+            Ok(Target::Archived(kind, archived)) => {
+                let topic = (self.access.topic(bucket, Ask::IfForgotten).await?, kind);
+                let described =
+                    self.tables
+                        .describe_archived(&self.reads.objects, topic, &archived);
+                return match described.boxed().await? {
+                    Some(object) => Ok(object),
+                    None => Ok(self.get(bucket, key).await?.0),
+                };
             }
             Ok(Target::TableMetadata(..)) | Err(_) => return Ok(self.get(bucket, key).await?.0),
         };
@@ -102,6 +118,13 @@ impl Session {
                 })
                 .await
             }
+            Ok(Target::Archived(kind, key)) => {
+                asking_again(|ask| async move {
+                    let topic = (self.access.topic(bucket, ask).await?, *kind);
+                    self.tables.archived(&self.reads, topic, key).boxed().await
+                })
+                .await
+            }
             Ok(Target::TableMetadata(kind, path)) => {
                 asking_again(|ask| self.table_file((bucket, *kind), path, ask).boxed()).await
             }
@@ -111,8 +134,13 @@ impl Session {
     }
 
     /// The bucket that holds a table's files. Fails as a load of the table would, without measuring it.
-    pub async fn table_bucket(&self, table: &str) -> Result<String, Error> {
-        Ok(alias(self.access.topic_in_any_case(table).await?.name()))
+    pub async fn table_bucket(&self, table: impl Into<TableName<'_>>) -> Result<String, Error> {
+        let table = table.into();
+        let topic = self.access.topic_in_any_case(table.topic).await?;
+        match table.kind == TableKind::Archive && self.reads.objects.archive(&topic).is_none() {
+            true => Err(Error::no_such_bucket(table.topic)),
+            false => Ok(alias(topic.name())),
+        }
     }
 
     /// The whole topic up to its last stable offsets of this moment.

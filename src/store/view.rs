@@ -11,6 +11,7 @@ use super::access::AuthorizedTopic;
 use super::error::Error;
 use super::keys::Cut;
 use crate::config::TopicSettings;
+use crate::format::archive::FileName;
 use crate::format::{
     FileFormat, RENDERER_VERSION, RenderOptions, SchemaId, SchemaUsage, Schemas, Table, TableKind,
 };
@@ -26,6 +27,8 @@ pub(super) struct View {
     pub settings: TopicSettings,
     pub format: FileFormat,
     pub options: RenderOptions,
+    /// The file of the topic's archive that its records are read from, if not from Kafka.
+    pub archived: Option<FileName>,
     fingerprint: Fingerprint,
 }
 
@@ -33,23 +36,51 @@ impl View {
     pub fn new(topic: AuthorizedTopic, format: FileFormat, raw: bool) -> Arc<Self> {
         let settings = topic.cluster().topic(topic.name());
         let options = RenderOptions::new(format, raw, topic.cluster().dialect(), &settings);
-        Self::with(topic, settings, format, options)
+        Self::with(topic, settings, format, options, None)
     }
 
     /// That of a table's files, as their own records make them.
     pub fn of_table(topic: AuthorizedTopic, table: TableKind) -> Arc<Self> {
-        let (settings, format) = (topic.cluster().topic(topic.name()), FileFormat::Parquet);
-        let options = RenderOptions::new(format, false, topic.cluster().dialect(), &settings);
-        Self::with(topic, settings, format, options.for_table(table))
+        let settings = topic.cluster().topic(topic.name());
+        Self::of_table_with(topic, table, settings)
+    }
+
+    /// That of the files which go into an archive. Their field ids must be those that it began with.
+    pub fn of_archive(topic: AuthorizedTopic, salt: &str) -> Arc<Self> {
+        let settings = TopicSettings {
+            field_id_salt: salt.to_owned(),
+            ..topic.cluster().topic(topic.name())
+        };
+        Self::of_table_with(topic, TableKind::Archive, settings)
     }
 
     /// That of those files which must be rendered to the `table`'s columns.
     pub fn converting_to(&self, table: &Table) -> Arc<Self> {
+        self.like(table.converting_options(), self.archived.clone())
+    }
+
+    /// The same, but of the records that an archived file has.
+    pub fn of_archived(&self, file: &FileName) -> Arc<Self> {
+        self.like(self.options.clone(), Some(file.clone()))
+    }
+
+    fn of_table_with(
+        topic: AuthorizedTopic,
+        table: TableKind,
+        settings: TopicSettings,
+    ) -> Arc<Self> {
+        let format = FileFormat::Parquet;
+        let options = RenderOptions::new(format, false, topic.cluster().dialect(), &settings);
+        Self::with(topic, settings, format, options.for_table(table), None)
+    }
+
+    fn like(&self, options: RenderOptions, archived: Option<FileName>) -> Arc<Self> {
         Self::with(
             self.topic.clone(),
             self.settings.clone(),
             self.format,
-            table.converting_options(),
+            options,
+            archived,
         )
     }
 
@@ -58,6 +89,7 @@ impl View {
         settings: TopicSettings,
         format: FileFormat,
         options: RenderOptions,
+        archived: Option<FileName>,
     ) -> Arc<Self> {
         let cluster = topic.cluster();
         let registry: Vec<&str> = (cluster.registry.iter().flat_map(|it| &it.urls))
@@ -65,7 +97,14 @@ impl View {
             .collect();
         let topic_fingerprint = fingerprint(&(topic.cluster_id(), topic.id(), topic.name()));
         Arc::new(Self {
-            fingerprint: fingerprint(&(topic_fingerprint, RENDERER_VERSION, &options, registry)),
+            fingerprint: fingerprint(&(
+                topic_fingerprint,
+                RENDERER_VERSION,
+                &options,
+                registry,
+                &archived,
+            )),
+            archived,
             topic,
             settings,
             format,

@@ -5,17 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from harness.gateway import ANY_PORT, TESTER, Login, login_of, run
+from harness.gateway import ANY_PORT, TESTER, Login, admin, login_of, run
 from harness.process import LOOPBACK, free_port
 from harness.proxy import Fault, broken, proxy
 from tests.support import NO_BROKER, get_guarded
 
 USERS = {"tester": {"admin": True}, "ordinary": {}}
-
-
-def admin(url, *arguments, login=TESTER, **env):
-    keys = {"SAKIA_ACCESS_KEY": login.access_key, "SAKIA_SECRET_KEY": login.secret_key}
-    return run("admin", "--bootstrap-controller", url, *arguments, env=keys | env)
 
 
 @pytest.fixture

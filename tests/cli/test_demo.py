@@ -37,7 +37,7 @@ def test_the_printed_sql_runs(demo):
         answers = [
             connection.execute(statement).fetchall() for statement in script.split(";\n")[:-1]
         ]
-    _, by_coupon, stock, _, by_status = answers
+    _, by_coupon, stock, _, _, by_status = answers
     assert len({(sku, warehouse) for sku, warehouse, on_hand in stock if on_hand > 0}) == 10
     assert sum(row[1] for row in by_coupon) == sum(row[1] for row in by_status) == 30_000
 

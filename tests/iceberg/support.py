@@ -34,12 +34,12 @@ def by_duckdb(lake, name):
     return in_order(duckdb_rows(lake, f'FROM lake.{NAMESPACE}."{name}"'))
 
 
-def by_pyiceberg(catalog, name):
-    return arrow_rows(catalog.load_table((NAMESPACE, name)).scan().to_arrow())
+def by_pyiceberg(catalog, name, namespace=NAMESPACE):
+    return arrow_rows(catalog.load_table((namespace, name)).scan().to_arrow())
 
 
-def by_polars(catalog, name):
-    return in_order(polars.scan_iceberg(catalog.load_table((NAMESPACE, name))).collect().to_dicts())
+def by_polars(catalog, name, namespace=NAMESPACE):
+    return in_order(polars.scan_iceberg(catalog.load_table((namespace, name))).collect().to_dicts())
 
 
 def refusal(reply):

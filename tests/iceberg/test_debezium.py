@@ -6,6 +6,7 @@ import pytest
 from psycopg.types.string import TextLoader
 
 from harness.clients import duckdb_rows
+from harness.connect import JSON_CONVERTER, avro_converter
 from harness.debezium import start_debezium, start_postgres
 from harness.iceberg import LATEST
 from harness.process import eventually
@@ -52,19 +53,10 @@ def connectors(registry):
             for name, value in settings.items()
         }
 
-    json = "org.apache.kafka.connect.json.JsonConverter"
-    avro = {
-        "": "io.apicurio.registry.utils.converter.AvroConverter",
-        ".apicurio.registry.url": registry.native_url,
-        ".apicurio.registry.auto-register": "true",
-        ".apicurio.registry.as-confluent": "true",
-        ".apicurio.registry.use-id": "contentId",
-        ".apicurio.registry.headers.enabled": "false",
-    }
     encodings = {
         "with_schema": {},
-        "without_schema": both({"": json, ".schemas.enable": "false"}),
-        "in_avro": both(avro) | {"tombstones.on.delete": "false"},
+        "without_schema": both({"": JSON_CONVERTER, ".schemas.enable": "false"}),
+        "in_avro": both(avro_converter(registry)) | {"tombstones.on.delete": "false"},
     }
     return {name: settings | {"skipped.operations": "none"} for name, settings in encodings.items()}
 

@@ -1,5 +1,6 @@
 //! Where a cluster and its registry are, and how to get in.
 
+use super::archive::ArchiveSettings;
 use super::login::{self, Login, Protocol, Provider};
 use super::registry::{Dialect, RegistrySettings};
 use super::tls::Trust;
@@ -26,6 +27,7 @@ pub(crate) struct Cluster {
     pub(crate) fetch_bytes_per_second: Option<u64>,
     /// Where gateways share what they measure.
     pub(crate) index_topic: Option<String>,
+    pub(crate) archive: Option<ArchiveSettings>,
     topics: TopicRules,
 }
 
@@ -40,6 +42,7 @@ impl Cluster {
             .ok_or_else(|| table.missing("bootstrap.servers", "HOST:PORT"))?;
         let login = Login::read(table, protocol, &Login::default())?;
         let registry = RegistrySettings::read(table, &bootstrap_servers, &login)?;
+        let archive = ArchiveSettings::read(table)?;
         Ok(Self {
             trust: protocol.tls.then(|| Trust::read(table, "")).transpose()?,
             uses_sasl: protocol.sasl,
@@ -47,7 +50,8 @@ impl Cluster {
             rack: table.get("client.rack", parse::label)?,
             fetch_bytes_per_second: table.get("fetch.bytes.per.second", parse::size(parse::KIB))?,
             index_topic: table.get("index.topic", topic_name)?,
-            topics: TopicRules::read(topics, registry.is_some())?,
+            topics: TopicRules::read(topics, registry.is_some(), archive.is_some())?,
+            archive,
             name,
             bootstrap_servers,
             login,
@@ -63,6 +67,11 @@ impl Cluster {
     /// The settings of one topic, whether or not it exists.
     pub(crate) fn topic(&self, name: &str) -> TopicSettings {
         self.topics.resolve(name)
+    }
+
+    pub(crate) fn archives_any_topic(&self) -> bool {
+        self.topic_patterns()
+            .any(|pattern| self.topic(pattern).archive_enable)
     }
 
     pub(crate) fn topic_patterns(&self) -> impl Iterator<Item = &str> {

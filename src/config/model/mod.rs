@@ -1,5 +1,6 @@
 //! Settings with their types. Each type reads itself from a table, and refuses what contradicts itself.
 
+mod archive;
 mod aws;
 mod cluster;
 pub(super) mod listener;
@@ -11,6 +12,7 @@ mod topic;
 mod topic_rules;
 pub(super) mod user;
 
+pub(crate) use archive::{ArchiveSettings, StoreKind};
 pub(crate) use aws::AwsLogin;
 pub(crate) use cluster::Cluster;
 #[cfg(feature = "kerberos")]

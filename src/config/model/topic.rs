@@ -27,6 +27,9 @@ pub(crate) struct TopicSettings {
     pub(crate) index_follow: Vec<FileFormat>,
     pub(crate) table_files: TableFiles,
     pub(crate) table_window: Option<Duration>,
+    pub(crate) archive_enable: bool,
+    pub(crate) archive_interval: Duration,
+    pub(crate) archive_retention: Option<Duration>,
 }
 
 impl Default for TopicSettings {
@@ -47,6 +50,9 @@ impl Default for TopicSettings {
             index_follow: Vec::new(),
             table_files: TableFiles::Auto,
             table_window: None,
+            archive_enable: false,
+            archive_interval: Duration::from_secs(60),
+            archive_retention: None,
         }
     }
 }

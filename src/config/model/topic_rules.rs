@@ -53,12 +53,21 @@ const POLICIES: [(&str, bool); 2] = [("delete", false), ("compact", true)];
 pub(in crate::config) struct TopicRules(Vec<Rule>);
 
 impl TopicRules {
-    pub fn read(tables: &[Table], has_registry: bool) -> Result<Self, ConfigError> {
+    pub fn read(
+        tables: &[Table],
+        has_registry: bool,
+        has_archive: bool,
+    ) -> Result<Self, ConfigError> {
         let mut rules: Vec<_> = tables.iter().map(Rule::read).collect::<Result<_, _>>()?;
         rules.sort_by_key(|rule| rule.pattern.len());
         let rules = Self(rules);
         for table in tables {
-            check(table, &rules.resolve(&table.name), has_registry)?;
+            check(
+                table,
+                &rules.resolve(&table.name),
+                has_registry,
+                has_archive,
+            )?;
         }
         Ok(rules)
     }
@@ -119,7 +128,12 @@ impl Rule {
         let file_formats = FileFormat::ALL.map(|format| (format.extension(), format));
         let follow = table.list("index.follow", parse::one_of(&file_formats))?;
         // `parse::millis` would not do, since its limit is under a month.
-        let window = table.get("table.window.ms", parse::number(1..=1_000_000_000_000))?;
+        let age = |name| {
+            let millis = table.get(name, parse::number(1..=1_000_000_000_000))?;
+            Ok::<_, ConfigError>(millis.map(Duration::from_millis))
+        };
+        let enable = table.get("archive.enable", parse::boolean)?;
+        let interval = table.get("archive.interval.ms", parse::millis(100))?;
         let files = table.get("table.files", parse::one_of(&TABLE_FILES))?;
         let changes = [
             change(width, |s, v| s.object_offsets = v),
@@ -136,8 +150,11 @@ impl Rule {
             change(refresh, |s, v| s.index_refresh = v),
             change(follow, |s, v| s.index_follow = v),
             change(files, |s, v| s.table_files = v),
-            change(window, |s, v| {
-                s.table_window = Some(Duration::from_millis(v))
+            change(age("table.window.ms")?, |s, v| s.table_window = Some(v)),
+            change(enable, |s, v| s.archive_enable = v),
+            change(interval, |s, v| s.archive_interval = v),
+            change(age("archive.retention.ms")?, |s, v| {
+                s.archive_retention = Some(v)
             }),
         ];
         Ok(Self {
@@ -155,7 +172,12 @@ fn change<T: Clone + Send + Sync + 'static>(
 }
 
 /// Refuses what `table` sets if, with what it inherits, that could have no effect or decode nothing.
-fn check(table: &Table, settings: &TopicSettings, has_registry: bool) -> Result<(), ConfigError> {
+fn check(
+    table: &Table,
+    settings: &TopicSettings,
+    has_registry: bool,
+    has_archive: bool,
+) -> Result<(), ConfigError> {
     let schema_kind = settings.value_schema().map(|(kind, _)| kind);
     let needs_schema = |format| {
         matches!(
@@ -164,6 +186,11 @@ fn check(table: &Table, settings: &TopicSettings, has_registry: bool) -> Result<
         )
     };
     let faults = [
+        (
+            "archive.enable",
+            settings.archive_enable && !has_archive,
+            "needs a place for the archive; set the cluster's `archive.url`",
+        ),
         (
             "value.schema.file",
             schema_kind.is_none(),

@@ -82,9 +82,7 @@ pub(in crate::config) fn read_one(table: &Table, clusters: &Clusters) -> Result<
         client_id: table
             .get("client.id", parse::label)?
             .unwrap_or_else(|| format!("sakia-{name}")),
-        admin: table
-            .get("admin", parse::one_of(&[("true", true), ("false", false)]))?
-            .unwrap_or(false),
+        admin: table.get("admin", parse::boolean)?.unwrap_or(false),
         login: own_login(table, cluster)?,
         name,
     })

@@ -82,6 +82,10 @@ pub(in crate::config) fn one_of<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&str)
     }
 }
 
+pub(in crate::config) fn boolean(text: &str) -> Parsed<bool> {
+    one_of(&[("true", true), ("false", false)])(text)
+}
+
 /// A name that needs no escaping in a signature, a header or a log.
 pub(in crate::config) fn identifier(text: &str) -> Parsed<String> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "._-@".contains(c);

@@ -39,6 +39,27 @@ pub(in crate::config) const LOGIN: &[&str] = &[
     "ssl.key.password",
 ];
 
+/// Each with the schemes of `archive.url` that take it.
+pub(crate) const ARCHIVE_OPTIONS: &[(&str, &[&str])] = &[
+    ("archive.options.endpoint", &["s3", "az"]),
+    ("archive.options.region", &["s3"]),
+    ("archive.options.profile", &["s3"]),
+    ("archive.options.access.key.id", &["s3"]),
+    ("archive.options.secret.access.key", &["s3"]),
+    ("archive.options.session.token", &["s3"]),
+    ("archive.options.virtual.hosted.style.request", &["s3"]),
+    ("archive.options.server.side.encryption", &["s3"]),
+    ("archive.options.sse.kms.key.id", &["s3"]),
+    ("archive.options.service.account.path", &["gs"]),
+    ("archive.options.service.account.key", &["gs"]),
+    ("archive.options.account.name", &["az"]),
+    ("archive.options.account.key", &["az"]),
+    ("archive.options.sas.key", &["az"]),
+    ("archive.options.tenant.id", &["az"]),
+    ("archive.options.client.id", &["az"]),
+    ("archive.options.client.secret", &["az"]),
+];
+
 static CLUSTER: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let own = [
         "bootstrap.servers",
@@ -51,6 +72,7 @@ static CLUSTER: LazyLock<Vec<&str>> = LazyLock::new(|| {
         "credential.jaas.file",
         "credential.command",
         "index.topic",
+        "archive.url",
         "schema.registry.url",
         "basic.auth.user.info",
         "bearer.auth.token",
@@ -84,7 +106,8 @@ static CLUSTER: LazyLock<Vec<&str>> = LazyLock::new(|| {
         "schema.registry.ssl.key.password",
         "schema.registry.ssl.endpoint.identification.algorithm",
     ];
-    [&own, LOGIN].concat()
+    let options = Vec::from_iter(ARCHIVE_OPTIONS.iter().map(|(name, _)| *name));
+    [&own, &options[..], LOGIN].concat()
 });
 
 static USER: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -159,6 +182,9 @@ impl Scope {
                 "index.follow",
                 "table.files",
                 "table.window.ms",
+                "archive.enable",
+                "archive.interval.ms",
+                "archive.retention.ms",
             ],
             Self::User => &USER,
         }

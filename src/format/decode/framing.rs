@@ -105,6 +105,8 @@ pub(crate) enum TableKind {
     Records,
     /// The newest value of each key.
     Latest,
+    /// What the archive holds. Its files have notes on their rows.
+    Archive,
 }
 
 /// How a topic's keys and values are read.
@@ -115,7 +117,7 @@ pub(in crate::format) struct Framing {
     /// Absent if the cluster has no registry.
     dialect: Option<Dialect>,
     pub file: Option<FileSchema>,
-    infers: bool,
+    pub infers: bool,
     pub table: TableKind,
 }
 
@@ -221,6 +223,15 @@ impl Framing {
         )
     }
 
+    /// That of a value which starts as a JSON object does, and has no schema.
+    #[inline(always)]
+    pub fn object<'a>(&self, text: &'a [u8]) -> Payload<'a> {
+        let change = (self.table == TableKind::Latest).then(|| change::split(text));
+        (change.flatten()).map_or(Payload::Json(text), |(effect, row)| {
+            Payload::Unwrapped(effect, row)
+        })
+    }
+
     #[inline(always)]
     fn payload<'a>(
         &self,
@@ -286,12 +297,7 @@ impl Framing {
             None if is_text(bytes) => match envelope::split(bytes) {
                 Some((schema, datum)) => carried(Carrier::ConnectEnvelope, schema, datum),
                 None if self.infers && side == Side::Value && starts_as_an_object(bytes) => {
-                    let change = (self.table == TableKind::Latest)
-                        .then(|| change::split(bytes))
-                        .flatten();
-                    change.map_or(Payload::Json(bytes), |(effect, row)| {
-                        Payload::Unwrapped(effect, row)
-                    })
+                    self.object(bytes)
                 }
                 None => Payload::Text(bytes),
             },

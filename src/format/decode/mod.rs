@@ -4,6 +4,7 @@
 //! implements [`DatumSchema`] and [`Decoder`]. None knows a file format, except that Avro has a [`Copier`] to Avro
 //! files.
 
+mod archived;
 mod avro;
 mod carried;
 mod connect;
@@ -22,6 +23,8 @@ mod time;
 mod unscaled;
 mod writer_schema;
 
+pub(crate) use archived::ArchivedParquet;
+pub(super) use archived::{ArchivedRow, ArchivedWriter, Notes, only_text};
 pub(super) use avro::{Copier, SINGLE_OBJECT_MARK};
 pub(super) use carried::{Carried, Carrier};
 pub(super) use convert::Converting;

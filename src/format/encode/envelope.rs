@@ -13,8 +13,8 @@ const TIMESTAMPS_MS: RangeInclusive<i64> = -62_135_596_800_000..=253_402_300_799
 
 pub(in crate::format) const WIDTH: usize = 12;
 
-/// These columns are public, and their order is fixed. Add a new one at the end: here, in Parquet's `envelope`, and in
-/// `short_cut`.
+/// These columns are public, and their order is fixed. Add a new one at the end: here, in Parquet's `envelope`, in
+/// `short_cut`, and in the reader of archived files, which must also take files without it.
 pub(in crate::format) fn columns() -> [Column; WIDTH] {
     let header = Type::Struct(vec![
         Column::required("key", Type::String),

@@ -1,4 +1,4 @@
-//! Manifests and manifest lists. The structs here are their records, field for field.
+//! Manifests. The structs here are their records, field for field.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -10,13 +10,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::avro_schemas::{entry_schema, listed_schema};
+use super::avro_schemas::entry_schema;
 use super::schema::{Spec, TableSchema};
 use super::statistics::{ColumnStatistics, Statistics};
 use crate::config::AvroCodec;
 use crate::format::encode::Bound;
 use crate::format::encode::avro::Blocks;
 
+const STATUS_EXISTING: i32 = 0;
 const STATUS_ADDED: i32 = 1;
 /// A delete file applies to the data files whose sequence number is no greater than its own.
 pub(super) const GUARDED_SEQUENCE_NUMBER: i64 = 1;
@@ -28,7 +29,6 @@ static BY_PARTITION_ENTRIES: LazyLock<AvroFiles> =
     LazyLock::new(|| AvroFiles::new(&entry_schema(Spec::ByPartition)));
 static UNPARTITIONED_ENTRIES: LazyLock<AvroFiles> =
     LazyLock::new(|| AvroFiles::new(&entry_schema(Spec::Unpartitioned)));
-static LISTED: LazyLock<AvroFiles> = LazyLock::new(|| AvroFiles::new(&listed_schema()));
 
 /// What a manifest's files hold, numbered as in the specification. A delete file names rows by position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,12 +42,12 @@ pub(super) enum Content {
 pub(crate) struct Manifest {
     /// Within the table's location.
     pub path: String,
-    size: usize,
+    pub(super) size: usize,
     pub(super) content: Content,
     /// Neither unmeasured files nor their guards are.
     pub(super) is_measured: bool,
     /// `None` if its files are not partitioned.
-    partitions: Option<RangeInclusive<i32>>,
+    pub(super) partitions: Option<RangeInclusive<i32>>,
     pub(super) files: u64,
     pub(super) rows: u64,
     pub(super) data_bytes: u64,
@@ -63,41 +63,60 @@ pub(crate) struct DataFile<'a> {
     pub statistics: Statistics<'a>,
 }
 
-/// The snapshot and the sequence numbers are left null, so readers inherit them from the list that names the manifest.
-#[derive(Serialize)]
+/// When a file came into a table that has a history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct History {
+    /// It did so in the snapshot that wrote its manifest.
+    pub is_added: bool,
+    pub snapshot_id: i64,
+    pub sequence_number: i64,
+}
+
+/// Without a history the snapshot and the sequence numbers are null, so readers inherit them from the manifest's list.
+#[derive(Serialize, Deserialize)]
 #[serde(rename = "manifest_entry")]
-struct ManifestEntry<P> {
+pub(super) struct ManifestEntry<P> {
     status: i32,
     snapshot_id: Option<i64>,
     sequence_number: Option<i64>,
     file_sequence_number: Option<i64>,
-    data_file: FileRecord<P>,
+    pub data_file: FileRecord<P>,
 }
 
-#[derive(Default, Serialize)]
+impl<P> ManifestEntry<P> {
+    pub fn history(&self) -> Option<History> {
+        Some(History {
+            is_added: self.status == STATUS_ADDED,
+            snapshot_id: self.snapshot_id?,
+            sequence_number: self.sequence_number?,
+        })
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
 #[serde(rename = "r2")]
-struct FileRecord<P> {
+pub(super) struct FileRecord<P> {
     content: i32,
-    file_path: String,
-    file_format: &'static str,
+    pub file_path: String,
+    file_format: String,
     partition: P,
-    record_count: i64,
-    file_size_in_bytes: i64,
+    pub record_count: i64,
+    pub file_size_in_bytes: i64,
     column_sizes: ByField<i64>,
     value_counts: ByField<i64>,
-    null_value_counts: ByField<i64>,
+    pub null_value_counts: ByField<i64>,
     nan_value_counts: ByField<i64>,
-    lower_bounds: ByField<Binary>,
-    upper_bounds: ByField<Binary>,
+    pub lower_bounds: ByField<Binary>,
+    pub upper_bounds: ByField<Binary>,
     key_metadata: Option<Binary>,
     split_offsets: Option<Vec<i64>>,
     equality_ids: Option<Vec<i32>>,
     sort_order_id: Option<i32>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(rename = "r102")]
-struct InPartition {
+pub(super) struct InPartition {
     kafka_partition: Option<i32>,
 }
 
@@ -106,46 +125,17 @@ struct InPartition {
 struct Unpartitioned {}
 
 /// A map from field ids, which Avro holds as a list of pairs.
-type ByField<T> = Option<Vec<Pair<T>>>;
+pub(super) type ByField<T> = Option<Vec<Pair<T>>>;
 
-#[derive(Serialize)]
-struct Pair<T> {
-    key: i32,
-    value: T,
+#[derive(Serialize, Deserialize)]
+pub(super) struct Pair<T> {
+    pub key: i32,
+    pub value: T,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-struct Binary(#[serde(with = "apache_avro::serde::bytes")] Vec<u8>);
-
-#[derive(Serialize)]
-#[serde(rename = "manifest_file")]
-struct ListRecord {
-    manifest_path: String,
-    manifest_length: i64,
-    partition_spec_id: i32,
-    content: i32,
-    sequence_number: i64,
-    min_sequence_number: i64,
-    added_snapshot_id: i64,
-    added_files_count: i32,
-    existing_files_count: i32,
-    deleted_files_count: i32,
-    added_rows_count: i64,
-    existing_rows_count: i64,
-    deleted_rows_count: i64,
-    partitions: Option<Vec<PartitionSummary>>,
-    key_metadata: Option<Binary>,
-}
-
-#[derive(Serialize)]
-#[serde(rename = "r508")]
-struct PartitionSummary {
-    contains_null: bool,
-    contains_nan: Option<bool>,
-    lower_bound: Option<Binary>,
-    upper_bound: Option<Binary>,
-}
+pub(super) struct Binary(#[serde(with = "apache_avro::serde::bytes")] pub Vec<u8>);
 
 impl DataFile<'_> {
     fn is_measured(&self) -> bool {
@@ -182,6 +172,47 @@ pub(super) fn write(
     padding: Option<(&str, &str)>,
 ) -> io::Result<Bytes> {
     let spec = Spec::of(files.iter().any(|file| file.partition.is_some()));
+    match spec {
+        Spec::ByPartition => {
+            let entries = files
+                .iter()
+                .map(|file| partitioned_entry(location, schema, content, file));
+            write_entries(schema, (spec, content), entries, padding)
+        }
+        Spec::Unpartitioned => {
+            let entry = |file| entry(location, schema, content, Unpartitioned {}, file);
+            write_entries(schema, (spec, content), files.iter().map(entry), padding)
+        }
+    }
+}
+
+/// `note` is an entry of the header that other readers ignore.
+pub(super) fn write_with_history<'a>(
+    location: &str,
+    schema: &TableSchema,
+    files: impl Iterator<Item = (&'a DataFile<'a>, History)>,
+    note: Option<(&str, &str)>,
+) -> io::Result<Bytes> {
+    let entries = files.map(|(file, history)| ManifestEntry {
+        status: if history.is_added {
+            STATUS_ADDED
+        } else {
+            STATUS_EXISTING
+        },
+        snapshot_id: Some(history.snapshot_id),
+        sequence_number: Some(history.sequence_number),
+        file_sequence_number: Some(history.sequence_number),
+        ..partitioned_entry(location, schema, Content::Data, file)
+    });
+    write_entries(schema, (Spec::ByPartition, Content::Data), entries, note)
+}
+
+fn write_entries(
+    schema: &TableSchema,
+    (spec, content): (Spec, Content),
+    entries: impl Iterator<Item = impl Serialize>,
+    more_metadata: Option<(&str, &str)>,
+) -> io::Result<Bytes> {
     let content_name = match content {
         Content::Data => "data",
         Content::Deletes => "deletes",
@@ -194,26 +225,27 @@ pub(super) fn write(
         ("format-version", "2"),
         ("content", content_name),
     ];
-    let metadata = [&metadata, padding.as_slice()].concat();
-    match spec {
-        Spec::ByPartition => {
-            let entry = |file: &DataFile| {
-                let kafka_partition = file.partition;
-                entry(
-                    location,
-                    schema,
-                    content,
-                    InPartition { kafka_partition },
-                    file,
-                )
-            };
-            BY_PARTITION_ENTRIES.write(&metadata, files.iter().map(entry))
-        }
-        Spec::Unpartitioned => {
-            let entry = |file| entry(location, schema, content, Unpartitioned {}, file);
-            UNPARTITIONED_ENTRIES.write(&metadata, files.iter().map(entry))
-        }
-    }
+    let files = match spec {
+        Spec::ByPartition => &BY_PARTITION_ENTRIES,
+        Spec::Unpartitioned => &UNPARTITIONED_ENTRIES,
+    };
+    files.write(&[&metadata, more_metadata.as_slice()].concat(), entries)
+}
+
+fn partitioned_entry(
+    location: &str,
+    schema: &TableSchema,
+    content: Content,
+    file: &DataFile,
+) -> ManifestEntry<InPartition> {
+    let kafka_partition = file.partition;
+    entry(
+        location,
+        schema,
+        content,
+        InPartition { kafka_partition },
+        file,
+    )
 }
 
 /// A manifest of exactly `size` bytes, since its list has told readers that size. `None` if the files need more.
@@ -268,7 +300,7 @@ fn entry<P: Default>(
         data_file: FileRecord {
             content: content as i32,
             file_path: format!("{location}/{}", file.path),
-            file_format: "PARQUET",
+            file_format: "PARQUET".into(),
             partition,
             record_count: file.rows.cast_signed(),
             file_size_in_bytes: file.size.cast_signed(),
@@ -284,7 +316,11 @@ fn entry<P: Default>(
             }),
             lower_bounds: bounds(0),
             upper_bounds: bounds(1),
-            split_offsets: (!file.is_measured()).then(|| vec![FIRST_SPLIT]),
+            split_offsets: matches!(
+                file.statistics,
+                Statistics::Unmeasured { .. } | Statistics::Padded(_)
+            )
+            .then(|| vec![FIRST_SPLIT]),
             ..FileRecord::default()
         },
     }
@@ -301,64 +337,21 @@ fn by_field<T>(
     Some(columns.iter().filter_map(pair).collect())
 }
 
-pub(super) fn list(
-    location: &str,
-    snapshot: i64,
-    sequence_number: i64,
-    manifests: &[Manifest],
-) -> io::Result<Bytes> {
-    let metadata = [
-        ("snapshot-id", &*snapshot.to_string()),
-        ("parent-snapshot-id", "null"),
-        ("sequence-number", &sequence_number.to_string()),
-        ("format-version", "2"),
-    ];
-    let bound = |partition: &i32| Some(Binary(partition.to_le_bytes().into()));
-    let summary = |partitions: &RangeInclusive<i32>| PartitionSummary {
-        contains_null: false,
-        contains_nan: Some(false),
-        lower_bound: bound(partitions.start()),
-        upper_bound: bound(partitions.end()),
-    };
-    let own_number = |manifest: &Manifest| match manifest.is_measured {
-        true => sequence_number,
-        false => GUARDED_SEQUENCE_NUMBER,
-    };
-    let records = manifests.iter().map(|manifest| ListRecord {
-        manifest_path: format!("{location}/{}", manifest.path),
-        manifest_length: manifest.size as i64,
-        partition_spec_id: Spec::of(manifest.partitions.is_some()) as i32,
-        content: manifest.content as i32,
-        sequence_number: own_number(manifest),
-        min_sequence_number: own_number(manifest),
-        added_snapshot_id: snapshot,
-        added_files_count: manifest.files as i32,
-        existing_files_count: 0,
-        deleted_files_count: 0,
-        added_rows_count: manifest.rows.cast_signed(),
-        existing_rows_count: 0,
-        deleted_rows_count: 0,
-        partitions: Some(manifest.partitions.iter().map(summary).collect()),
-        key_metadata: None,
-    });
-    LISTED.write(&metadata, records)
-}
-
 /// Writes Avro files of one schema. apache-avro encodes only the records, since it orders a header at random.
-struct AvroFiles {
+pub(super) struct AvroFiles {
     text: String,
     schema: Schema,
 }
 
 impl AvroFiles {
-    fn new(schema: &Value) -> Self {
+    pub fn new(schema: &Value) -> Self {
         Self {
             text: schema.to_string(),
             schema: Schema::parse(schema.clone()).expect("the specification's schemas are valid"),
         }
     }
 
-    fn write(
+    pub fn write(
         &self,
         metadata: &[(&str, &str)],
         records: impl Iterator<Item = impl Serialize>,

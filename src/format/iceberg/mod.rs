@@ -1,6 +1,6 @@
 //! The metadata of an Iceberg table (format version 2) over Parquet files that exist already.
 //!
-//! Every file is a function of the data files and the schema alone: no clock and no counter takes part, so any gateway
+//! `archive` is a table with a history of its own. For all others, every file is a function of the data files and the schema alone: no clock and no counter takes part, so any gateway
 //! at any time writes the same bytes for the same table. Only the metadata file holds a time, which its name repeats.
 //!
 //! A table has no history, so time travel must be an error. But for a time before the first snapshot, DuckDB silently
@@ -15,17 +15,21 @@
 //! An error for a manifest or a manifest list hangs DuckDB, while one for a data file is harmless. So a file of either
 //! kind that cannot be written again has a **stand-in**, which leads to a data file that is refused.
 
+pub(crate) mod archive;
+mod archived;
 mod avro_schemas;
 mod deletes;
 mod filter;
 mod literal;
 mod manifest;
+mod manifest_list;
 mod paths;
 mod schema;
 mod snapshot;
 mod statistics;
 mod table;
 
+pub(crate) use archived::{PartitionTotals, places};
 pub(crate) use deletes::{DeleteFile, Deletes, guard};
 pub(crate) use filter::Filter;
 pub(crate) use manifest::{DataFile, Manifest};

@@ -14,6 +14,7 @@ const MOST_MANIFEST_BYTES: usize = 32 << 20;
 const UNMEASURED_PREFIX: &str = "metadata/unmeasured-";
 const DELETES_PREFIX: &str = "data/deletes-";
 const DELETE_LIST_PREFIX: &str = "metadata/deletes-";
+const ARCHIVED_PREFIX: &str = "metadata/archived-";
 const GUARD_PREFIX: &str = "data/guard-";
 
 /// Why a table lists a data file that cannot be read.
@@ -23,12 +24,16 @@ pub(crate) enum Unreadable {
     Past,
     /// It stands for files that can no longer be described.
     Gone,
+    /// It stands for archived files that were erased, or whose store gives no answer.
+    Archived,
+    /// It stands for the times before an archive's oldest snapshot.
+    Expired,
 }
 
 impl Unreadable {
     pub fn of(path: &str) -> Option<Self> {
         let name = path.strip_prefix("data/")?;
-        [Self::Past, Self::Gone]
+        [Self::Past, Self::Gone, Self::Archived, Self::Expired]
             .into_iter()
             .find(|why| name.starts_with(why.name()))
     }
@@ -42,6 +47,8 @@ impl Unreadable {
         match self {
             Self::Past => "no-time-travel-on-this-table",
             Self::Gone => "gone-by-retention-load-the-table-again",
+            Self::Archived => "archive-erased-or-away",
+            Self::Expired => "before-the-oldest-snapshot",
         }
     }
 }
@@ -51,6 +58,8 @@ pub(crate) enum MetadataPath {
     Manifest(ManifestName),
     /// The manifest of the unmeasured files that are stored under this hash.
     Unmeasured(i64),
+    /// The manifest of the archived files that are stored under this hash, and its size.
+    Archived(i64, usize),
     Guard,
     /// A file of position deletes and a manifest of such files, each by the hash that it is stored under.
     Deletes(i64),
@@ -70,7 +79,18 @@ impl MetadataPath {
         };
         let list = || number_in(UNMEASURED_PREFIX, ".avro").map(Self::Unmeasured);
         let guard = || number_in(GUARD_PREFIX, ".parquet").map(|_: i64| Self::Guard);
-        (manifest.or_else(list).or_else(guard))
+        let archived = || {
+            let (hash, size) = path
+                .strip_prefix(ARCHIVED_PREFIX)?
+                .strip_suffix(".avro")?
+                .split_once('-')?;
+            let size = size
+                .parse()
+                .ok()
+                .filter(|&size| size <= MOST_MANIFEST_BYTES)?;
+            Some(Self::Archived(hash.parse().ok()?, size))
+        };
+        (manifest.or_else(list).or_else(guard).or_else(archived))
             .or_else(|| number_in(DELETES_PREFIX, ".parquet").map(Self::Deletes))
             .or_else(|| number_in(DELETE_LIST_PREFIX, ".avro").map(Self::DeleteList))
             .or_else(|| numbers_in(path).map(|(id, _)| Self::OfSnapshot(id)))
@@ -158,6 +178,10 @@ impl fmt::Display for ManifestPart {
 
 pub(super) fn unmeasured_manifest(list_hash: i64) -> String {
     format!("{UNMEASURED_PREFIX}{list_hash}.avro")
+}
+
+pub(super) fn archived_manifest(list_hash: i64, size: usize) -> String {
+    format!("{ARCHIVED_PREFIX}{list_hash}-{size}.avro")
 }
 
 pub(super) fn deletes(hash: i64) -> String {

@@ -6,7 +6,9 @@ use num_bigint::BigInt;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::statistics::PARTITION_ID;
 use crate::format::encode::Bound;
+use crate::format::primitives::big_endian;
 use crate::format::schema::{Field, Type};
 
 pub(super) const PARTITION_COLUMN: &str = "kafka_partition";
@@ -35,7 +37,6 @@ pub(super) struct TableSchema {
     pub json: Value,
     pub text: String,
     pub last_column_id: i32,
-    partition_fields: Value,
     /// The type of each leaf field, by its id.
     types: BTreeMap<i32, Type>,
     /// The id of each leaf field, by its names from the top, joined with dots.
@@ -65,18 +66,55 @@ impl TableSchema {
                 ids.insert(path, field.id);
             }
         }
-        let partition_fields = fields.iter().filter(|field| field.column.name == PARTITION_COLUMN).map(|field| {
-            json!({"name": PARTITION_COLUMN, "transform": "identity", "source-id": field.id, "field-id": PARTITION_FIELD_ID})
-        });
         Self {
             id,
             text: json.to_string(),
             json,
             last_column_id,
-            partition_fields: partition_fields.collect(),
             types,
             ids,
         }
+    }
+
+    /// Reads one that was written here. It knows the types of the fields that can have bounds, and no names.
+    pub fn parse(json: Value) -> Option<Self> {
+        let (mut types, mut last_column_id, mut unvisited) = (BTreeMap::new(), 0, vec![&json]);
+        while let Some(ty) = unvisited.pop() {
+            let members = ty["fields"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| (&it["id"], &it["type"]));
+            let items = [
+                ("element-id", "element"),
+                ("key-id", "key"),
+                ("value-id", "value"),
+            ];
+            for (id, inner) in members.chain(items.map(|(id, inner)| (&ty[id], &ty[inner]))) {
+                let Some(id) = id.as_i64().and_then(|id| i32::try_from(id).ok()) else {
+                    continue;
+                };
+                last_column_id = last_column_id.max(id);
+                match inner.as_str() {
+                    Some(name) => drop(types.insert(id, scalar_named(name)?)),
+                    None => unvisited.push(inner),
+                }
+            }
+        }
+        Some(Self {
+            id: json["schema-id"].as_i64()?.try_into().ok()?,
+            text: json.to_string(),
+            json,
+            last_column_id,
+            types,
+            ids: BTreeMap::new(),
+        })
+    }
+
+    /// About how much memory it takes.
+    pub fn size(&self) -> usize {
+        const BYTES_PER_TEXT_BYTE: usize = 20;
+        self.text.len() * BYTES_PER_TEXT_BYTE
     }
 
     /// No two names of a table differ only by case.
@@ -103,9 +141,36 @@ impl TableSchema {
 
     pub fn partition_fields(&self, spec: Spec) -> Value {
         match spec {
-            Spec::ByPartition => self.partition_fields.clone(),
+            Spec::ByPartition => json!([
+                {"name": PARTITION_COLUMN, "transform": "identity", "source-id": PARTITION_ID, "field-id": PARTITION_FIELD_ID}
+            ]),
             Spec::Unpartitioned => json!([]),
         }
+    }
+
+    pub fn partition_specs(&self) -> Value {
+        let described =
+            |spec: Spec| json!({"spec-id": spec as i32, "fields": self.partition_fields(spec)});
+        [Spec::ByPartition, Spec::Unpartitioned]
+            .map(described)
+            .into_iter()
+            .collect()
+    }
+
+    /// The reverse of [`Self::encode`].
+    pub fn decode(&self, field_id: i32, bytes: &[u8]) -> Option<Bound> {
+        Some(match self.types.get(&field_id)? {
+            Type::String | Type::Bytes => Bound::Bytes(bytes.to_vec()),
+            Type::Boolean | Type::Decimal { .. } => Bound::Integer(big_endian::signed(bytes)?),
+            Type::Int | Type::Date => {
+                Bound::Integer(i32::from_le_bytes(bytes.try_into().ok()?).into())
+            }
+            Type::Float => {
+                Bound::Real(f64::from(f32::from_le_bytes(bytes.try_into().ok()?)).to_bits())
+            }
+            Type::Double => Bound::Real(u64::from_le_bytes(bytes.try_into().ok()?)),
+            _ => Bound::Integer(i64::from_le_bytes(bytes.try_into().ok()?).into()),
+        })
     }
 
     /// A bound as manifests hold it. It takes the table's type, which may be wider than that of its file.
@@ -127,6 +192,27 @@ impl TableSchema {
             (&Bound::Real(bits), _) => bits.to_le_bytes().into(),
         })
     }
+}
+
+fn scalar_named(name: &str) -> Option<Type> {
+    if let Some(digits) = name.strip_prefix("decimal(") {
+        let (precision, scale) = digits.strip_suffix(')')?.split_once(", ")?;
+        let (precision, scale) = (precision.parse().ok()?, scale.parse().ok()?);
+        return Some(Type::Decimal { precision, scale });
+    }
+    Some(match name {
+        "boolean" => Type::Boolean,
+        "int" => Type::Int,
+        "long" => Type::Long,
+        "float" => Type::Float,
+        "double" => Type::Double,
+        "string" => Type::String,
+        "binary" => Type::Bytes,
+        "date" => Type::Date,
+        "timestamp" => Type::Timestamp,
+        "timestamptz" => Type::TimestampTz,
+        _ => return None,
+    })
 }
 
 fn structure(members: &[Field]) -> Value {

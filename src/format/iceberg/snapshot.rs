@@ -12,6 +12,7 @@ use super::deletes::guard;
 use super::manifest::{
     self, Content, DataFile, GUARDED_SEQUENCE_NUMBER, Manifest, SEQUENCE_NUMBER,
 };
+use super::manifest_list;
 use super::paths::{self, Unreadable};
 use super::schema::{PARTITION_FIELD_ID, Spec};
 use super::statistics::{EARLIEST_MS, Statistics};
@@ -29,8 +30,23 @@ pub(crate) enum Listing {
         /// How many records a table of newest values has left out for having no key.
         keyless_records: Option<u64>,
     },
-    /// Its manifest list is written only if it is asked for, since its readers mostly have their scans planned.
-    Deferred,
+    /// Its manifest list is written only if it is asked for, since its readers mostly have their scans planned. It begins
+    /// with these manifests, which are of the archive.
+    Deferred(Vec<Manifest>),
+}
+
+impl Listing {
+    /// Those that are known without measuring more.
+    pub fn manifests(&self) -> &[Manifest] {
+        match self {
+            Self::Manifests { manifests, .. } | Self::Deferred(manifests) => manifests,
+        }
+    }
+
+    pub fn put_first(&mut self, older: impl Iterator<Item = Manifest>) {
+        let (Self::Manifests { manifests, .. } | Self::Deferred(manifests)) = self;
+        manifests.splice(..0, older);
+    }
 }
 
 /// The files of one snapshot, except the manifests of its records, which the store caches one by one.
@@ -52,6 +68,14 @@ impl Table {
         Ok((paths::is_manifest_list(path).then_some(list)).or_else(|| manifests.remove(path)))
     }
 
+    /// The path of the past's manifest list in a table that has a history, and all files of that snapshot by their paths.
+    pub fn past(&self) -> io::Result<(String, BTreeMap<String, Bytes>)> {
+        let (list, mut files) = self.unreadable_list(PAST_SNAPSHOT_ID, Unreadable::Expired)?;
+        let path = paths::manifest_list(PAST_SNAPSHOT_ID, &list);
+        files.insert(path.clone(), list);
+        Ok((path, files))
+    }
+
     /// A manifest list from which no query can be answered, and its manifests by path.
     fn unreadable_list(
         &self,
@@ -66,7 +90,7 @@ impl Table {
             manifests.push(Manifest::new(path.clone(), content, &files, &bytes));
             by_path.insert(path, bytes);
         }
-        let list = manifest::list(
+        let list = manifest_list::of_all(
             &self.location,
             PAST_SNAPSHOT_ID,
             GUARDED_SEQUENCE_NUMBER,
@@ -87,7 +111,7 @@ impl Table {
         let id = positive_hash(&postcard::to_stdvec(&described).map_err(io::Error::other)?);
         let (past, mut files) = self.unreadable_list(id, Unreadable::Past)?;
         let present = match listing {
-            Listing::Deferred => None,
+            Listing::Deferred(_) => None,
             Listing::Manifests {
                 manifests, guarded, ..
             } => {
@@ -115,7 +139,7 @@ impl Table {
     }
 
     pub fn manifest_list(&self, id: i64, manifests: &[Manifest]) -> io::Result<Bytes> {
-        manifest::list(&self.location, id, SEQUENCE_NUMBER, manifests)
+        manifest_list::of_all(&self.location, id, SEQUENCE_NUMBER, manifests)
     }
 
     fn guard_manifest(&self, id: i64, partitions: &[i32]) -> io::Result<(Manifest, Bytes)> {
@@ -180,8 +204,6 @@ impl Table {
 
     fn metadata(&self, id: i64, summary: Value, [list, past_list]: [String; 2]) -> Value {
         let schema = &self.schema;
-        let specs = [Spec::ByPartition, Spec::Unpartitioned]
-            .map(|spec| json!({"spec-id": spec as i32, "fields": schema.partition_fields(spec)}));
         json!({
             "format-version": 2,
             "table-uuid": self.own_uuid().to_string(),
@@ -191,7 +213,7 @@ impl Table {
             "current-schema-id": schema.id,
             "schemas": [schema.json],
             "default-spec-id": Spec::ByPartition as i32,
-            "partition-specs": specs,
+            "partition-specs": schema.partition_specs(),
             "last-partition-id": PARTITION_FIELD_ID,
             "default-sort-order-id": 0,
             "sort-orders": [{"order-id": 0, "fields": []}],

@@ -17,6 +17,8 @@ pub(super) const EARLIEST_MS: i64 = -62_135_596_800_000;
 #[derive(Clone, Copy)]
 pub(crate) enum Statistics<'a> {
     Exact(&'a [ColumnSummary]),
+    /// Likewise, of a file that is said to be larger than it is.
+    Padded(&'a [ColumnSummary]),
     Unmeasured {
         partition: i32,
         offsets: &'a Range<i64>,
@@ -45,11 +47,13 @@ impl Statistics<'_> {
             bounds: Some(bounds.map(Bound::Integer)),
         };
         match self {
-            Self::Exact(columns) => Vec::from_iter(columns.iter().map(|column| ColumnStatistics {
-                field_id: column.field_id,
-                nulls: Some(column.nulls),
-                bounds: column.bounds.clone(),
-            })),
+            Self::Exact(columns) | Self::Padded(columns) => {
+                Vec::from_iter(columns.iter().map(|column| ColumnStatistics {
+                    field_id: column.field_id,
+                    nulls: Some(column.nulls),
+                    bounds: column.bounds.clone(),
+                }))
+            }
             Self::Deletes { only_for } => Vec::from_iter(only_for.map(|url| ColumnStatistics {
                 field_id: FILE_PATH_ID,
                 nulls: Some(0),

@@ -13,14 +13,10 @@ use super::paths::{self, ManifestName, ManifestPart, Span, Unreadable};
 use super::schema::TableSchema;
 use super::statistics::Statistics;
 use crate::format::decode::{Schemas, TableKind};
-use crate::format::encode::Encoding;
 use crate::format::encode::envelope;
 use crate::format::error::RenderError;
 use crate::format::render::{RenderOptions, SchemaUsage, Target, Writers};
 use crate::format::schema::{Column, Conformance, identify};
-
-/// A table takes about this many times its schema's text in memory.
-const BYTES_PER_SCHEMA_BYTE: usize = 20;
 
 pub(crate) struct Table {
     /// That of the topic.
@@ -32,7 +28,7 @@ pub(crate) struct Table {
     pub(super) schema: TableSchema,
     /// Without the `kafka_*` ones.
     columns: Vec<Column>,
-    options: RenderOptions,
+    pub(super) options: RenderOptions,
     target: Arc<Target>,
 }
 
@@ -49,11 +45,7 @@ impl Table {
         let writers = Writers::new(options, usage, schemas)?;
         let (mut columns, conversions) = writers.table_columns(usage, schemas)?;
         columns.extend(envelope::columns());
-        let salt = match &options.encoding {
-            Encoding::Parquet(settings) => settings.field_id_salt.as_str(),
-            _ => "",
-        };
-        let fields = identify(&columns, salt)
+        let fields = identify(&columns, options.field_id_salt())
             .map_err(|collision| RenderError::Limit(collision.to_string()))?;
         let schema = TableSchema::new(&fields);
         columns.truncate(columns.len() - envelope::WIDTH);
@@ -108,14 +100,14 @@ impl Table {
     /// Engines tell tables apart by it.
     pub(super) fn own_uuid(&self) -> Uuid {
         match self.options.table() {
-            TableKind::Records => self.uuid,
+            TableKind::Records | TableKind::Archive => self.uuid,
             TableKind::Latest => Uuid::from_u128(xxh3_128(self.uuid.as_bytes())),
         }
     }
 
     /// About how much memory it takes.
     pub fn size(&self) -> usize {
-        self.schema.text.len() * BYTES_PER_SCHEMA_BYTE
+        self.schema.size()
     }
 
     /// That of a file, by its path within the table.

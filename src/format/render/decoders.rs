@@ -1,5 +1,8 @@
 //! The decoders of one object: one for each schema that its records use, bound to the columns that those merge into.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
 use super::carried_keys::CarriedKeys;
 use super::findings::{DecodeError, Findings};
 use super::options::RenderOptions;
@@ -7,8 +10,8 @@ use super::registered::{Registered, misfit};
 use super::usage::SchemaUsage;
 use super::writers::{Source, Writers};
 use crate::format::decode::{
-    Carried, Converting, Copier, Decoder, InferredDecoder, Miss, Payload, SINGLE_OBJECT_MARK,
-    Schemas, single_object_prefix,
+    ArchivedWriter, Carried, Converting, Copier, Decoder, InferredDecoder, Miss, Payload,
+    SINGLE_OBJECT_MARK, Schemas, single_object_prefix,
 };
 use crate::format::encode::{Encoding, envelope};
 use crate::format::error::RenderError;
@@ -17,6 +20,11 @@ use crate::format::schema::{Binding, Column};
 
 pub(in crate::format) struct Decoders {
     keys: Registered<Source>,
+    /// Those of all decoders of values, by their places.
+    sources: Vec<Source>,
+    /// The column of the values that have no schema, if there are any.
+    plain: Vec<Column>,
+    archived: Vec<ValueDecoder>,
     carried_keys: CarriedKeys,
     values: Registered<ValueDecoder>,
     bare: Option<ValueDecoder>,
@@ -31,6 +39,7 @@ pub(in crate::format) struct Decoders {
 }
 
 struct ValueDecoder {
+    place: u32,
     decoder: Box<dyn Decoder>,
     copier: Option<Copier>,
 }
@@ -51,24 +60,34 @@ impl Decoders {
         let inferred = shapes.columns();
         let mut merged = writers.columns(conversions, &inferred)?;
         let is_avro = matches!(options.encoding, Encoding::Avro(_));
-        let compile =
-            |source: Source| match conversions.and_then(|it| it.apply(source.columns()).ok()) {
-                Some((converted, origins)) if converted != source.columns() => ValueDecoder {
-                    copier: None,
-                    decoder: Box::new(Converting::new(
-                        source,
-                        origins,
-                        Binding::of(&converted, &merged),
-                    )),
-                },
-                _ => {
-                    let bindings = Binding::of(source.columns(), &merged);
-                    ValueDecoder {
-                        copier: is_avro.then(|| source.copier(&bindings, &merged)).flatten(),
-                        decoder: source.decoder(&bindings),
+        let sources = RefCell::new(Vec::new());
+        let compile = |source: Source| {
+            let place = sources.borrow().len() as u32;
+            sources.borrow_mut().push(Arc::clone(&source));
+            let (copier, decoder): (_, Box<dyn Decoder>) =
+                match conversions.and_then(|it| it.apply(source.columns()).ok()) {
+                    Some((converted, origins)) if converted != source.columns() => (
+                        None,
+                        Box::new(Converting::new(
+                            source,
+                            origins,
+                            Binding::of(&converted, &merged),
+                        )),
+                    ),
+                    _ => {
+                        let bindings = Binding::of(source.columns(), &merged);
+                        (
+                            is_avro.then(|| source.copier(&bindings, &merged)).flatten(),
+                            source.decoder(&bindings),
+                        )
                     }
-                }
-            };
+                };
+            ValueDecoder {
+                place,
+                decoder,
+                copier,
+            }
+        };
         let infer = |shape, columns: &[Column]| {
             InferredDecoder::new(shape, &Binding::of(columns, &merged), target.is_some())
         };
@@ -78,6 +97,7 @@ impl Decoders {
             .into_iter()
             .map(|source| source.map(compile));
         let decoders = Self {
+            archived: writers.archived.into_iter().map(compile).collect(),
             keys: Registered::new(&usage.uses.keys, &schemas.keys)?,
             carried_keys: CarriedKeys::default(),
             values: writers.registered.map(compile),
@@ -90,6 +110,8 @@ impl Decoders {
             inferred: infer(&shapes.whole, &inferred[0]),
             unwrapped: infer(&shapes.unwrapped, &inferred[1]),
             width: merged.len(),
+            plain: writers.plain,
+            sources: sources.take(),
         };
         merged.extend(envelope::columns());
         Ok((decoders, merged))
@@ -254,6 +276,51 @@ impl Decoders {
         };
         let (source, datum) = self.keys.find(frame, "key").ok()?.ok()?;
         source.key_hash(datum)
+    }
+
+    /// Like [`Self::value`], for an archived row whose writer has this place in the usage.
+    pub(super) fn archived_value<'a>(
+        &'a self,
+        place: usize,
+        datum: &'a [u8],
+        row: &mut Row<'a>,
+        found: &mut Findings<'_, 'a>,
+    ) -> Result<(), RenderError> {
+        let decoder = self.archived.get(place).ok_or(RenderError::Unforeseen)?;
+        row.reset(self.width);
+        self.decode((decoder, datum), row, found, |why| {
+            format!("the archived value does not fit the table: {why}").into()
+        });
+        Ok(())
+    }
+
+    /// What an archived file's notes list: each schema, then plain values, and then JSON without a schema.
+    pub(super) fn writers(&self) -> Vec<Arc<ArchivedWriter>> {
+        let declared = self
+            .sources
+            .iter()
+            .map(|it| ArchivedWriter::new(it.columns(), false));
+        declared
+            .chain([false, true].map(|is_json| ArchivedWriter::new(&self.plain, is_json)))
+            .collect()
+    }
+
+    /// The place of a value's writer among [`Self::writers`], unless it fills no column.
+    pub(super) fn writer_of(&self, value: &Payload) -> Option<u32> {
+        let (plain, place) = (self.sources.len() as u32, |it: &ValueDecoder| it.place);
+        match value {
+            Payload::Text(_) | Payload::Scalar(_) => Some(plain),
+            Payload::Json(_) => Some(plain + 1),
+            Payload::Bare(_) => self.bare.as_ref().map(place),
+            Payload::Carried(schema, _) => {
+                let (_, decoder) = self.carried.iter().find(|(known, _)| known.is(*schema))?;
+                decoder.as_ref().ok().map(place)
+            }
+            Payload::Framed(frame) if !self.values.is_untied(frame) => {
+                Some(self.values.find(frame, "value").ok()?.ok()?.0.place)
+            }
+            _ => None,
+        }
     }
 
     /// Finds `kafka_key`, or else that the key is raw.

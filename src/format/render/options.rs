@@ -60,6 +60,13 @@ impl RenderOptions {
         self.framing.table
     }
 
+    pub(in crate::format) fn field_id_salt(&self) -> &str {
+        match &self.encoding {
+            Encoding::Parquet(settings) => &settings.field_id_salt,
+            Encoding::Avro(_) | Encoding::Jsonl => "",
+        }
+    }
+
     /// That of the table that files are converted to, if they are.
     pub fn converts_to(&self) -> Option<i64> {
         self.target.as_ref().map(|target| target.schema_key)

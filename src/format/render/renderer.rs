@@ -3,6 +3,7 @@
 //! Several renderers can share a long range, if all have the same [`SchemaUsage`]. The first writes the file, and each
 //! of the others writes a part, which the first then appends.
 
+use std::sync::Arc;
 use std::{io, mem, ptr};
 
 use super::changes::{Change, Changes};
@@ -11,12 +12,13 @@ use super::findings::Findings;
 use super::options::RenderOptions;
 use super::short_cut;
 use super::usage::SchemaUsage;
-use crate::format::decode::{Framing, Schemas, TableKind};
+use crate::format::decode::{ArchivedWriter, Framing, Notes, Schemas, Shapes, TableKind};
 use crate::format::encode::envelope::{self, Envelope};
 use crate::format::encode::{ColumnSummary, Output, PartLayout, Role};
 use crate::format::error::RenderError;
 use crate::format::record::Record;
 use crate::format::row::Row;
+use crate::format::schema::StoredColumns;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Summary {
@@ -29,12 +31,31 @@ pub(crate) struct Summary {
     pub columns: Vec<ColumnSummary>,
     /// One for each row of a table of newest values.
     pub changes: Vec<Change>,
+    /// Only an archive's file has them.
+    pub archived: FileColumns,
+}
+
+impl Summary {
+    #[inline(always)]
+    pub(super) fn count(&mut self, record: &Record) {
+        self.rows += 1;
+        self.max_timestamp_ms = self.max_timestamp_ms.max(record.timestamp_ms);
+    }
+}
+
+/// What a file adds to the columns of its archive.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FileColumns {
+    pub(in crate::format) columns: StoredColumns,
+    pub(in crate::format) writers: Vec<Arc<ArchivedWriter>>,
+    pub(in crate::format) json: Shapes,
 }
 
 /// What a file must know of a part, beside its bytes.
 pub(crate) struct Part {
     summary: Summary,
     layout: PartLayout,
+    notes: Option<Notes>,
 }
 
 /// Rows are written once they take this much memory together.
@@ -43,14 +64,15 @@ const GATHERED_BYTES: usize = 1 << 20;
 const USUAL_CHANGES: usize = 1 << 17;
 
 pub(crate) struct Renderer<W> {
-    decoders: Decoders,
+    pub(super) decoders: Decoders,
     /// The rows are empty between calls, and are kept for their memory.
-    rows: Vec<Row<'static>>,
-    output: Output<W>,
+    pub(super) rows: Vec<Row<'static>>,
+    pub(super) output: Output<W>,
     partition: i32,
     framing: Framing,
-    changes: Option<Changes>,
-    summary: Summary,
+    pub(super) changes: Option<Changes>,
+    pub(super) notes: Option<Notes>,
+    pub(super) summary: Summary,
 }
 
 impl<W: io::Write + Send> Renderer<W> {
@@ -65,17 +87,25 @@ impl<W: io::Write + Send> Renderer<W> {
     ) -> Result<Self, RenderError> {
         let (decoders, columns) = Decoders::new(options, usage, schemas)?;
         let is_latest = options.table() == TableKind::Latest;
+        let of_values = &columns[..columns.len() - envelope::WIDTH];
+        let notes = (options.table() == TableKind::Archive)
+            .then(|| Notes::new(StoredColumns(of_values.to_vec()), decoders.writers()));
+        let mut summary = Summary {
+            changes: Vec::with_capacity(if is_latest { USUAL_CHANGES } else { 0 }),
+            ..Summary::default()
+        };
+        if notes.is_some() {
+            summary.archived.json = usage.json.clone();
+        }
         Ok(Self {
             partition,
             framing: options.framing.clone(),
-            changes: is_latest.then(|| Changes::new(&columns[..columns.len() - envelope::WIDTH])),
+            changes: is_latest.then(|| Changes::new(of_values)),
+            notes,
             decoders,
             rows: Vec::new(),
             output: Output::new(role, &options.encoding, columns, out)?,
-            summary: Summary {
-                changes: Vec::with_capacity(if is_latest { USUAL_CHANGES } else { 0 }),
-                ..Summary::default()
-            },
+            summary,
         })
     }
 
@@ -106,8 +136,7 @@ impl<W: io::Write + Send> Renderer<W> {
         let (mut rows, rows_at_once) = (mem::take(&mut self.rows), self.output.rows_at_once());
         let (mut envelopes, mut held) = (Vec::with_capacity(rows_at_once), 0);
         for (record, readable) in records.iter().zip(readable) {
-            self.summary.rows += 1;
-            self.summary.max_timestamp_ms = self.summary.max_timestamp_ms.max(record.timestamp_ms);
+            self.summary.count(record);
             if envelopes.len() == rows.len() {
                 rows.push(Row::default());
             }
@@ -128,6 +157,9 @@ impl<W: io::Write + Send> Renderer<W> {
             if let Some(changes) = &self.changes {
                 let change = changes.note(readable, || decoders.key_hash(&key), row, &mut found);
                 self.summary.changes.push(change);
+            }
+            if let Some(notes) = &mut self.notes {
+                notes.add_row(decoders.writer_of(&value), decoders.key_hash(&key));
             }
             if let Some(failure) = found.failure {
                 self.summary.errors += 1;
@@ -161,8 +193,15 @@ impl<W: io::Write + Send> Renderer<W> {
 
     pub fn finish_part(self) -> io::Result<(W, Part)> {
         let (out, layout) = self.output.finish_part()?;
-        let summary = self.summary;
-        Ok((out, Part { summary, layout }))
+        let (summary, notes) = (self.summary, self.notes);
+        Ok((
+            out,
+            Part {
+                summary,
+                layout,
+                notes,
+            },
+        ))
     }
 
     /// Adds a part's rows after those so far.
@@ -173,10 +212,21 @@ impl<W: io::Write + Send> Renderer<W> {
         total.changes.extend(more.changes);
         total.max_timestamp_ms = total.max_timestamp_ms.max(more.max_timestamp_ms);
         total.met_unknown_schema |= more.met_unknown_schema;
+        if let Some((notes, more)) = self.notes.as_mut().zip(part.notes) {
+            more.each_row()
+                .for_each(|(writer, key_hash)| notes.add_row(writer, key_hash));
+        }
         self.output.append(part.layout, bytes)
     }
 
-    pub fn finish(self) -> Result<(W, Summary), RenderError> {
+    pub fn finish(mut self) -> Result<(W, Summary), RenderError> {
+        if let Some(notes) = self.notes {
+            self.output
+                .append(PartLayout::default(), &notes.to_bytes()?[..])?;
+            self.summary.archived.writers =
+                notes.used_writers().map(|(_, it)| Arc::clone(it)).collect();
+            self.summary.archived.columns = notes.columns;
+        }
         let (out, columns) = self.output.finish()?;
         Ok((
             out,

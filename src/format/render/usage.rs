@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::options::RenderOptions;
 use crate::format::decode::{
-    Carried, DatumSchema, Frame, Payload, Schemas, Shapes, Side, Sides, SubjectSchemas,
-    WriterSchema,
+    ArchivedWriter, Carried, DatumSchema, Frame, Payload, Schemas, Shapes, Side, Sides,
+    SubjectSchemas, WriterSchema,
 };
 use crate::format::error::RenderError;
 use crate::format::limits;
@@ -22,9 +22,11 @@ pub(crate) struct SchemaUsage {
     /// Some value is read with the topic's schema file.
     pub(super) has_bare: bool,
     /// Some value is plain text or a plain number, and needs the `value` column.
-    pub(super) has_plain: bool,
+    pub(in crate::format) has_plain: bool,
     /// The schemas that values carry, in the order of their first appearance.
     pub(super) carried: Vec<Carried>,
+    /// Those of records that are read from an archive, in the order of their first appearance.
+    pub(in crate::format) archived: Vec<Arc<ArchivedWriter>>,
     /// Of the values that are JSON objects without a schema, if they are for a table.
     pub(in crate::format) json: Shapes,
     /// The value schemas that a table's unread records are likely to have, the likeliest first, as in [`Uses::ids`].
@@ -43,6 +45,21 @@ pub(super) struct Uses {
 }
 
 impl SchemaUsage {
+    pub(in crate::format) fn of_json(json: Shapes) -> Self {
+        Self {
+            json,
+            ..Self::default()
+        }
+    }
+
+    /// Gives the writer's place.
+    pub(in crate::format) fn add_archived(&mut self, writer: &Arc<ArchivedWriter>) -> usize {
+        (self.archived.iter().position(|it| it == writer)).unwrap_or_else(|| {
+            self.archived.push(Arc::clone(writer));
+            self.archived.len() - 1
+        })
+    }
+
     /// Only the registry tells whether a datum starts with message indexes, or is a datum at all. So records that were
     /// noted before `schemas` held its answers may have to be noted again, after a [restart](Self::restart).
     pub fn note(
@@ -58,7 +75,15 @@ impl SchemaUsage {
         {
             self.uses.keys.note(&frame, &schemas.keys, Side::Key)?;
         }
-        match options.framing.value(record) {
+        self.note_value(options.framing.value(record), schemas)
+    }
+
+    pub(super) fn note_value(
+        &mut self,
+        value: Payload,
+        schemas: &Schemas,
+    ) -> Result<(), RenderError> {
+        match value {
             Payload::Framed(frame) => {
                 self.uses
                     .values
@@ -146,6 +171,9 @@ impl SchemaUsage {
                 self.carried.push(schema.clone());
             }
         }
+        for writer in &other.archived {
+            self.add_archived(writer);
+        }
         self.json.include(&other.json);
     }
 
@@ -168,6 +196,7 @@ impl SchemaUsage {
                 values: self.uses.values.clone(),
             },
             carried: self.carried.clone(),
+            archived: self.archived.clone(),
             has_bare: self.has_bare,
             has_plain: self.has_plain,
             ..Self::default()

@@ -14,6 +14,7 @@ use crate::format::schema::{
 pub(in crate::format) type Source = Arc<dyn DatumSchema>;
 
 pub(in crate::format) struct Writers {
+    pub(super) archived: Vec<Source>,
     pub(super) registered: Registered<Source>,
     pub(super) bare: Option<Source>,
     /// One for each of the usage's carried schemas, or the reason why it cannot be used.
@@ -45,6 +46,9 @@ impl Writers {
         })?;
         let shown = |source| shown_in(framing.table, source);
         Ok(Self {
+            archived: (usage.archived.iter())
+                .map(|it| shown(Arc::clone(it) as Source))
+                .collect(),
             registered: Registered::new(&usage.uses.values, &schemas.values)?.map(shown),
             bare: bare.map(shown),
             carried: usage
@@ -58,7 +62,8 @@ impl Writers {
     }
 
     fn sources(&self) -> impl DoubleEndedIterator<Item = &Source> {
-        (self.registered.decoders())
+        (self.archived.iter())
+            .chain(self.registered.decoders())
             .chain(&self.bare)
             .chain(self.carried.iter().flatten())
     }
@@ -121,8 +126,8 @@ impl Writers {
             columns = merge([&columns[..], &unclashing(more, &columns)?]).map_err(too_many)?;
         }
         // Their order must not change once an expected schema comes to be used.
-        let by_id = self.shown(usage.sources_by_id(&schemas.values)).into_iter();
-        let by_id: Vec<_> = by_id
+        let by_id = self.shown(usage.sources_by_id(&schemas.values));
+        let by_id: Vec<_> = (self.archived.iter().chain(&by_id))
             .map(|it| unclashing(it.columns(), &columns))
             .collect::<Result<_, RenderError>>()?;
         let ordered = merge(by_id.iter().chain([&columns]).map(Vec::as_slice));
@@ -144,7 +149,7 @@ impl Writers {
 
 fn shown_in(table: TableKind, source: Source) -> Source {
     match table {
-        TableKind::Records => source,
+        TableKind::Records | TableKind::Archive => source,
         TableKind::Latest => unwrapped(source),
     }
 }

@@ -27,10 +27,17 @@ pub(in crate::format) struct Field<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the columns {0} and {1} have the same field id; set the topic's field.id.salt to any other text"
-)]
+#[error("{}; set the topic's field.id.salt to any other text", self.cause())]
 pub(in crate::format) struct Collision(String, String);
+
+impl Collision {
+    pub fn cause(&self) -> String {
+        format!(
+            "the columns {} and {} have the same field id",
+            self.0, self.1
+        )
+    }
+}
 
 /// Gives ids to a row's columns, which must include every `kafka_*` column.
 pub(in crate::format) fn identify<'a>(

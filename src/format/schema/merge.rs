@@ -18,6 +18,36 @@ pub(in crate::format) fn merge<'a>(
     merge_members(schemas.into_iter().flatten(), 1, &mut Budget::default())
 }
 
+/// Like [`merge`], but the `earlier` columns, which a merge has named, keep their names.
+pub(in crate::format) fn evolve(
+    earlier: &[Column],
+    more: &[Column],
+) -> Result<Vec<Column>, String> {
+    let mut merged = merge([earlier, more])?;
+    keep_names(&mut merged, earlier);
+    Ok(merged)
+}
+
+fn keep_names(merged: &mut [Column], earlier: &[Column]) {
+    let (kept, added) = merged.split_at_mut(earlier.len());
+    for (column, earlier) in kept.iter_mut().zip(earlier) {
+        column.name.clone_from(&earlier.name);
+        match &mut column.ty {
+            Type::List(inner) | Type::Map(inner) => {
+                keep_names(std::slice::from_mut(inner), earlier.ty.children())
+            }
+            Type::Struct(members) => keep_names(members, earlier.ty.children()),
+            _ => {}
+        }
+    }
+    let mut taken = BTreeSet::from_iter(earlier.iter().map(|it| it.name.to_lowercase()));
+    for column in added {
+        while !taken.insert(column.name.to_lowercase()) {
+            column.name = format!("{}__{}", column.name, column.ty.family());
+        }
+    }
+}
+
 fn merge_members<'a>(
     members: impl Iterator<Item = &'a Column>,
     depth: usize,

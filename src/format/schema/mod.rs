@@ -11,11 +11,13 @@ mod ids;
 mod merge;
 mod names;
 mod source;
+mod stored;
 
 pub(super) use column::{Budget, Column, Type, VALUE_COLUMN};
 pub(crate) use conversions::Conformance;
 pub(super) use conversions::{Change, Conversions, Origin};
 pub(crate) use encryption::Encryption;
 pub(super) use ids::{Field, identify, is_own_id};
-pub(super) use merge::{Binding, is_within, merge, without_clashes};
+pub(super) use merge::{Binding, evolve, is_within, merge, without_clashes};
 pub(crate) use source::{SchemaId, SchemaKind, SchemaSource};
+pub(super) use stored::StoredColumns;

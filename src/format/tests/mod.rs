@@ -1,5 +1,6 @@
 //! Renders records through the module's API, and reads the files back with apache-avro.
 
+mod archived;
 mod avro;
 mod carried;
 mod connect;

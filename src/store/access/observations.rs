@@ -3,6 +3,7 @@
 //! The gateway need not have a login of its own, so this is how it learns of elections, retention and deleted topics.
 
 use std::collections::{HashMap, HashSet};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -19,6 +20,8 @@ pub(in crate::store) struct Observed {
     /// By the names of the cluster and the topic.
     ids: HashMap<(String, String), TopicId>,
     partitions: HashMap<(TopicId, i32), ObservedPartition>,
+    /// The time before which a topic's archive has been erased, and when that was learned.
+    erasures: HashMap<TopicId, (i64, SystemTime)>,
     /// These two are since the last [`Observations::take`].
     deleted: HashSet<TopicId>,
     has_removals: bool,
@@ -65,6 +68,13 @@ impl Observations {
         self.0.lock().partitions.get(&(topic, partition)).cloned()
     }
 
+    pub fn note_erasure(&self, topic: TopicId, before_ms: i64) {
+        self.0
+            .lock()
+            .erasures
+            .insert(topic, (before_ms, SystemTime::now()));
+    }
+
     /// Whether records were seen to be removed since the last [`Self::take`].
     pub fn has_removals(&self) -> bool {
         self.0.lock().has_removals
@@ -81,6 +91,15 @@ impl Observations {
 impl Observed {
     pub fn is_deleted(&self, topic: TopicId) -> bool {
         self.deleted.contains(&topic)
+    }
+
+    /// Whether an archived file with a record of that time has been erased.
+    pub fn is_erased(&self, topic: TopicId, time_ms: i64) -> bool {
+        self.erasures.get(&topic).is_some_and(|it| time_ms < it.0)
+    }
+
+    pub fn has_erasure_since(&self, topic: TopicId, time: SystemTime) -> bool {
+        self.erasures.get(&topic).is_some_and(|it| time <= it.1)
     }
 
     /// Whether the partition starts above `offset`.

@@ -62,6 +62,11 @@ impl AuthorizedTopic {
         self.topic.id
     }
 
+    /// Whether its id is Kafka's, and so the same at every gateway and for good.
+    pub fn has_lasting_id(&self) -> bool {
+        self.topic.witnesses.is_none()
+    }
+
     pub fn partitions(&self) -> i32 {
         self.topic.partitions
     }

@@ -1,10 +1,11 @@
 //! The grammar of object keys. Each object has one spelling per folder, so numbers take no sign or leading zero.
 
-use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use super::archived::ArchivedKey;
 use super::number::number;
+use super::table_file::{TableContent, UnmeasuredKey, parse_table_data_path};
 use super::window::{BadWindow, Window};
 use crate::format::{FileFormat, TableKind};
 use crate::store::error::Error;
@@ -17,6 +18,7 @@ pub(in crate::store) fn table_folder(table: TableKind) -> &'static str {
     match table {
         TableKind::Records => "_iceberg",
         TableKind::Latest => "_iceberg/latest",
+        TableKind::Archive => "_iceberg/archive",
     }
 }
 
@@ -24,6 +26,7 @@ pub(in crate::store) fn table_folder(table: TableKind) -> &'static str {
 pub(in crate::store) enum Target<'a> {
     Records(Key),
     Unmeasured(UnmeasuredKey),
+    Archived(TableKind, ArchivedKey),
     /// A file that describes a snapshot, by its path within the table.
     TableMetadata(TableKind, &'a str),
 }
@@ -36,8 +39,8 @@ impl<'a> Target<'a> {
                 key.strip_prefix(table_folder(table))?.strip_prefix('/')?,
             ))
         };
-        let Some((table, path)) = within(TableKind::Latest).or_else(|| within(TableKind::Records))
-        else {
+        let innermost_first = [TableKind::Archive, TableKind::Latest, TableKind::Records];
+        let Some((table, path)) = innermost_first.into_iter().find_map(within) else {
             return key.parse().map(Self::Records);
         };
         let unmeasured = || {
@@ -46,50 +49,17 @@ impl<'a> Target<'a> {
                 .map(Self::Unmeasured)
         };
         let records = table_data_key(table, path)
+            .filter(|_| table != TableKind::Archive)
             .map(Self::Records)
-            .or_else(unmeasured);
+            .or_else(unmeasured)
+            .or_else(|| ArchivedKey::parse(path).map(|key| Self::Archived(table, key)));
         Ok(records.unwrap_or(Self::TableMetadata(table, path)))
     }
 }
 
-/// The only content that a table's file may have. Engines cache files by path, so a path names one content for good.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(in crate::store) struct TableContent {
-    pub hash: u128,
-    /// The key of the table's schema that it is rendered to, if not to that of its own records.
-    pub converted_to: Option<i64>,
-}
-
-/// Within the table's folder.
-pub(in crate::store) fn table_data_path(
-    partition: i32,
-    range: &Range<i64>,
-    content: TableContent,
-) -> String {
-    let schema = content.converted_to.map(|key| format!("-{key}"));
-    format!(
-        "data/{partition}-{}-{}-{:032x}{}.parquet",
-        range.start,
-        range.end,
-        content.hash,
-        schema.unwrap_or_default()
-    )
-}
-
 fn table_data_key(table: TableKind, path: &str) -> Option<Key> {
-    let mut parts = path
-        .strip_prefix("data/")?
-        .strip_suffix(".parquet")?
-        .split('-');
-    let (partition, range) = (
-        number(parts.next()?)?,
-        number(parts.next()?)?..number(parts.next()?)?,
-    );
-    let content = TableContent {
-        hash: u128::from_str_radix(parts.next()?, 16).ok()?,
-        converted_to: parts.next().and_then(number),
-    };
-    (!range.is_empty() && table_data_path(partition, &range, content) == path).then_some(Key {
+    let (partition, range, content) = parse_table_data_path(path)?;
+    Some(Key {
         raw: false,
         format: FileFormat::Parquet,
         partition,
@@ -97,46 +67,6 @@ fn table_data_key(table: TableKind, path: &str) -> Option<Key> {
         table,
         content: Some(content),
     })
-}
-
-/// A table's file whose content was not known when it was listed. It prints as its path within the table's folder.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub(in crate::store) struct UnmeasuredKey {
-    pub partition: i32,
-    pub range: Range<i64>,
-    /// The hash of the list that has it.
-    pub list: i64,
-}
-
-impl UnmeasuredKey {
-    fn parse(path: &str) -> Option<Self> {
-        let name = path
-            .strip_prefix("data/unmeasured-")?
-            .strip_suffix(".parquet")?;
-        let [partition, start, end, list] = name.split('-').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        Some(Self {
-            partition: number(partition)?,
-            range: number(start)?..number(end)?,
-            list: number(list)?,
-        })
-    }
-}
-
-impl fmt::Display for UnmeasuredKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            partition,
-            range,
-            list,
-        } = self;
-        write!(
-            f,
-            "data/unmeasured-{partition}-{}-{}-{list}.parquet",
-            range.start, range.end
-        )
-    }
 }
 
 /// What the folders of a key or a prefix ask for.

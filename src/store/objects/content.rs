@@ -1,4 +1,4 @@
-//! Streams a cached file, a chunk at a time and only as fast as its reader takes it.
+//! Streams an object's bytes, a chunk at a time and only as fast as its reader takes it.
 
 use std::fs::File;
 use std::io;
@@ -8,8 +8,10 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::{Stream, stream};
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
+use sync_wrapper::SyncStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::store::state::CachedFile;
@@ -107,6 +109,8 @@ enum Location {
         budget: ReadBudget,
     },
     Memory(Bytes),
+    /// It gives all of a range in one stream.
+    Elsewhere(Box<dyn Fn(Range<u64>) -> BoxStream<'static, io::Result<Bytes>> + Send + Sync>),
 }
 
 impl Content {
@@ -116,6 +120,12 @@ impl Content {
 
     pub(in crate::store) fn in_memory(bytes: Bytes) -> Self {
         Self::at(Location::Memory(bytes))
+    }
+
+    pub(in crate::store) fn elsewhere(
+        read: impl Fn(Range<u64>) -> BoxStream<'static, io::Result<Bytes>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::at(Location::Elsewhere(Box::new(read)))
     }
 
     /// Makes a Parquet file of `size` bytes as large as `declared`. Its footer names all else by offset, so readers never
@@ -154,14 +164,18 @@ impl Content {
 
     /// `range` must lie within the object.
     pub fn read(self, range: Range<u64>) -> impl Stream<Item = io::Result<Bytes>> + Send + Sync {
-        stream::try_unfold((self, range), |(content, mut rest)| async move {
+        if let Location::Elsewhere(read) = &self.location {
+            return SyncStream::new(read(range)).left_stream();
+        }
+        let chunks = stream::try_unfold((self, range), |(content, mut rest)| async move {
             if rest.is_empty() {
                 return Ok(None);
             }
             let chunk = content.first_chunk(rest.clone()).await?;
             rest.start += chunk.len() as u64;
             Ok(Some((chunk, (content, rest))))
-        })
+        });
+        chunks.right_stream()
     }
 
     async fn first_chunk(&self, range: Range<u64>) -> io::Result<Bytes> {
@@ -179,6 +193,7 @@ impl Content {
             Location::Memory(bytes) => {
                 return Ok(bytes.slice(range.start as usize..range.end as usize));
             }
+            Location::Elsewhere(_) => return Err(io::ErrorKind::Unsupported.into()),
         };
         if let Some(FileSender(send)) = &self.sender
             && let Some(range) = FileRange::resident(&file, &range)

@@ -76,7 +76,8 @@ impl FreshnessRules {
         trust: Trust,
         permits: &Permits,
     ) -> Result<bool, Error> {
-        if trust == Trust::Always {
+        // An archived file never changes.
+        if trust == Trust::Always || object.view().archived.is_some() {
             return Ok(true);
         }
         let (view, claim) = (object.view(), self.claim(object, freshness));

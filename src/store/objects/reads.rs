@@ -65,6 +65,25 @@ impl Reads {
             Some(stored) => Found::Whole(stored),
             None => self.find(&object, key, ask).await?,
         };
+        let (measurement, content) = self.content(&object, found).await?;
+        Ok((describe(key, &measurement)?, content))
+    }
+
+    /// Like [`Self::get`], for an object that is rendered from an archived file.
+    pub async fn get_archived(
+        &self,
+        object: &AuthorizedObject,
+    ) -> Result<(Object, Content), Error> {
+        let found = self.objects.find(object, Trust::Always).await?;
+        let (measurement, content) = self.content(object, found).await?;
+        Ok((Object::new(object.view().format, &measurement), content))
+    }
+
+    async fn content(
+        &self,
+        object: &AuthorizedObject,
+        found: Found,
+    ) -> Result<(Arc<Measurement>, Content), Error> {
         let counters = &self.objects.common.counters;
         let Stored {
             measurement, file, ..
@@ -75,11 +94,13 @@ impl Reads {
             }
             Found::Wanting(held) => {
                 counters.cache_misses.inc();
-                self.objects.render(&object, held, Priority::Read).await?
+                self.objects.render(object, held, Priority::Read).await?
             }
         };
-        let content = Content::on_disk(file, self.objects.common.read_budget.clone());
-        Ok((describe(key, &measurement)?, content))
+        Ok((
+            measurement,
+            Content::on_disk(file, self.objects.common.read_budget.clone()),
+        ))
     }
 
     /// Measures a table's file of any content, unless that has been done since `not_before`. `None` if it does not fit in

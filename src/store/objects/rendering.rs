@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::freshness::Trust;
 use super::stored::{Found, Objects, Stored, find_on_disk};
+use crate::format::SchemaUsage;
 use crate::kafka::Cleanup;
 use crate::store::compaction::cutoff;
 use crate::store::error::Error;
@@ -50,6 +51,44 @@ impl Objects {
         rendered.await?.map_err(|oversized| oversized.error)
     }
 
+    /// Renders a range for an archive. Nothing else will read it, so it is not shared, and neither the index nor the cache
+    /// gets it.
+    pub async fn render_unpublished(
+        &self,
+        object: AuthorizedObject,
+        least_usage: SchemaUsage,
+        max_bytes: u64,
+    ) -> Result<Rendered, Error> {
+        let cleanup = object.view().cleanup().await?;
+        let _permits = self.permits.take_all(std::future::pending()).await;
+        let job = Job {
+            least_usage,
+            max_bytes,
+            ..self.job(&object, Reuse::Nothing, Fit::Divisible, cleanup)
+        };
+        Box::pin(Render::new(job).run())
+            .await?
+            .map_err(|oversized| oversized.error)
+    }
+
+    fn job(&self, object: &AuthorizedObject, reuse: Reuse, fit: Fit, cleanup: Cleanup) -> Job {
+        let common = &self.common;
+        Job {
+            object: object.clone(),
+            reuse,
+            fit,
+            given_up: OnceLock::new(),
+            has_grown_too_fast: false.into(),
+            cleanup,
+            least_usage: SchemaUsage::default(),
+            drafts: common.state.drafts().clone(),
+            max_bytes: common.max_bytes,
+            permits: self.permits.clone(),
+            tasks: common.tasks.clone(),
+            _running: common.tasks.token(),
+        }
+    }
+
     pub(super) async fn render_for(
         &self,
         object: &AuthorizedObject,
@@ -86,6 +125,7 @@ impl Objects {
         let cleanup = object.view().cleanup().await?;
         let turn = || async move {
             if priority == Priority::Measure
+                && object.view().archived.is_none()
                 && let Some(room) = self.read_ahead.reserve(object, reuse).await
             {
                 return Turn::ReadAhead(room);
@@ -93,19 +133,7 @@ impl Objects {
             Turn::Permit(self.permits.take_for_user(priority).await)
         };
         let start = |turn, urgent| {
-            let job = Job {
-                object: object.clone(),
-                reuse,
-                fit,
-                given_up: OnceLock::new(),
-                has_grown_too_fast: false.into(),
-                cleanup,
-                drafts: common.state.drafts().clone(),
-                max_bytes: common.max_bytes,
-                permits: self.permits.clone(),
-                tasks: common.tasks.clone(),
-                _running: common.tasks.token(),
-            };
+            let job = self.job(object, reuse, fit, cleanup);
             self.clone().run(job, rejected.clone(), turn, urgent)
         };
         let quota = object.view().topic.quota();
@@ -128,6 +156,17 @@ impl Objects {
         let found = self.look_up(move |disk| find_on_disk(disk, &wanted, rejected.as_deref()));
         if let Found::Whole(stored) = found.await? {
             return Ok(Ok(stored));
+        }
+        if let Some((archive, file)) = self
+            .archive(&object.view().topic)
+            .zip(object.view().archived.as_ref())
+        {
+            let _permits = (
+                turn,
+                self.permits.take_for_gateway(urgent.cancelled()).await,
+            );
+            let rendered = archive.render(object.clone(), file, &job.drafts).await?;
+            return self.publish(object, rendered, cleanup).await.map(Ok);
         }
         let cutoff = (self.common.state).latest_cutoff(object.view(), object.id().partition);
         let (mut render, urgent) = (Render::new(job), urgent.cancelled());

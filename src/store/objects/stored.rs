@@ -9,12 +9,14 @@ use tokio::sync::Semaphore;
 
 use super::content::ReadBudget;
 use super::freshness::{FreshnessRules, Trust};
+use crate::store::access::AuthorizedTopic;
+use crate::store::archive::{Archive, Archives};
 use crate::store::compaction::Passes;
 use crate::store::counters::Counters;
 use crate::store::error::Error;
 use crate::store::render::{Oversized, Permits, ReadAheadBudget, SingleFlight};
 use crate::store::replication::SharedIndex;
-use crate::store::state::{CachedFile, Disk, Measurement, State};
+use crate::store::state::{CachedFile, Disk, Drafts, Measurement, State};
 use crate::store::tasks::Tasks;
 use crate::store::view::{AuthorizedObject, ObjectId};
 
@@ -32,6 +34,7 @@ pub(in crate::store) struct Objects {
     pub(super) read_ahead: ReadAheadBudget,
     look_ups: Arc<Semaphore>,
     pub shared_index: Option<Arc<SharedIndex>>,
+    pub archives: Option<Arc<Archives>>,
 }
 
 /// What all logins have in common.
@@ -98,6 +101,7 @@ impl Objects {
             read_ahead: ReadAheadBudget::new(limits.read_ahead_bytes),
             look_ups: Arc::new(Semaphore::new(LOOK_UPS_AT_ONCE)),
             shared_index: None,
+            archives: None,
         }
     }
 
@@ -109,7 +113,19 @@ impl Objects {
             read_ahead: self.read_ahead.for_another_user(),
             look_ups: Arc::new(Semaphore::new(LOOK_UPS_AT_ONCE)),
             shared_index,
+            archives: self.archives.clone(),
         }
+    }
+
+    /// `None` unless the topic is archived.
+    pub fn archive(&self, topic: &AuthorizedTopic) -> Option<Arc<Archive>> {
+        let archives = self.archives.as_ref()?;
+        (topic.has_lasting_id() && topic.cluster().topic(topic.name()).archive_enable)
+            .then(|| archives.of(topic))
+    }
+
+    pub fn drafts(&self) -> &Drafts {
+        self.common.state.drafts()
     }
 
     pub fn free_expired(&self) {

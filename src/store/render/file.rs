@@ -11,10 +11,10 @@ use super::key_notes::KeyNotes;
 use super::parallel::Parallel;
 use super::pass::{Pass, Plan, Purpose, Written};
 use super::read_ahead::ReadAhead;
-use super::row_keys;
+use super::row_keys::row_keys_of;
 use super::segment::Segment;
 use super::source::Source;
-use crate::format::{Part, Renderer, SchemaUsage, Schemas, Side, TableKind};
+use crate::format::{FileColumns, Part, Renderer, SchemaUsage, Schemas, Side};
 use crate::kafka::{self, Cleanup, Evidence, Holes};
 use crate::registry::{Collected, TopicRegistry};
 use crate::store::error::Error;
@@ -27,6 +27,7 @@ pub(in crate::store) struct Rendered {
     pub key_hashes: Option<Draft>,
     pub row_keys: Option<Draft>,
     pub measurement: Measurement,
+    pub columns: FileColumns,
     pub has_kept_batches: bool,
 }
 
@@ -83,7 +84,7 @@ impl Render {
         Self {
             taken_at: SystemTime::now(),
             segments: Segment::all(&job, reuse),
-            usage: SchemaUsage::default(),
+            usage: job.least_usage.clone(),
             schemas: Schemas::default(),
             keys: None,
             offsets_read: 0,
@@ -163,7 +164,9 @@ impl Render {
         };
         let written_by = view.topic.written_by(id.partition);
         let answer = registry.answer(&mut self.usage, &mut self.schemas, written_by);
-        Ok(answer.await?)
+        let collected = answer.await?;
+        self.usage.include_values_of(&self.job.least_usage);
+        Ok(collected)
     }
 
     /// Goes over every record. Gives the file, all but its footer, if that was the purpose and the guess has held.
@@ -191,7 +194,7 @@ impl Render {
             file = match (file, outcome.written.filter(|_| plan.is_writing())) {
                 (_, Some(Written::Start(file))) => Some(file),
                 (Some(file), Some(Written::Part(draft, part))) => {
-                    Some(self.append(file, *draft, part).await?)
+                    Some(self.append(file, *draft, *part).await?)
                 }
                 _ => None,
             };
@@ -257,11 +260,8 @@ impl Render {
         let (draft, summary) = file
             .finish()
             .map_err(|error| job.explain(error, self.offsets_read))?;
-        let options = &job.object.view().options;
-        // A converted file has the rows of its original, and goes by the keys of that.
-        let has_row_keys = options.table() == TableKind::Latest && options.converts_to().is_none();
-        let row_keys = has_row_keys.then(|| row_keys::write(&job.drafts, summary.changes));
-        let (row_key_notes, row_keys) = row_keys.transpose()?.unzip();
+        let row_keys = row_keys_of(&job.object.view().options, &job.drafts, summary.changes);
+        let (row_key_notes, row_keys) = row_keys?.unzip();
         let met_incomplete_schema = (Side::BOTH.into_iter())
             .flat_map(|side| self.schemas[side].by_id.values().flatten())
             .any(|schema| schema.is_incomplete());
@@ -284,6 +284,7 @@ impl Render {
             compaction,
             cutoff: None,
             row_keys: row_key_notes,
+            archived_since_ms: None,
             usage: self.usage,
             columns: summary.columns,
             converted_to: job.object.view().options.converts_to(),
@@ -294,6 +295,7 @@ impl Render {
             key_hashes: key_hashes.flatten(),
             row_keys,
             measurement,
+            columns: summary.archived,
             has_kept_batches,
         })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::permits::{Permits, Priority};
-use crate::format::RenderError;
+use crate::format::{RenderError, SchemaUsage};
 use crate::kafka::Cleanup;
 use crate::store::error::Error;
 use crate::store::state::{Drafts, Fit, Overgrown};
@@ -25,6 +25,8 @@ pub(in crate::store) struct Job {
     pub given_up: OnceLock<Fit>,
     pub has_grown_too_fast: AtomicBool,
     pub cleanup: Cleanup,
+    /// What the file has columns for, whatever its own records need.
+    pub least_usage: SchemaUsage,
     pub drafts: Drafts,
     /// `object.max.bytes`.
     pub max_bytes: u64,

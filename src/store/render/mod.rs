@@ -25,5 +25,5 @@ pub(super) use job::{Job, Reuse};
 pub(super) use key_notes::{KeyHash, KeyNotes, MOST_KEYS};
 pub(super) use permits::{Permit, Permits, Priority};
 pub(super) use read_ahead::{ReadAhead, ReadAheadBudget};
-pub(super) use row_keys::{RowKey, for_each_key};
+pub(super) use row_keys::{RowKey, for_each_key, row_keys_of};
 pub(super) use single_flight::SingleFlight;

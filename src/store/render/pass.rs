@@ -67,7 +67,7 @@ pub(super) struct Outcome {
 pub(super) enum Written {
     /// The first segment writes straight into the file.
     Start(Box<Renderer<Draft>>),
-    Part(Box<Draft>, Part),
+    Part(Box<Draft>, Box<Part>),
 }
 
 pub(super) struct Pass {
@@ -224,7 +224,7 @@ impl Pass {
             Written::Start(Box::new(renderer))
         } else {
             let (draft, part) = renderer.finish_part()?;
-            Written::Part(Box::new(draft), part)
+            Written::Part(Box::new(draft), Box::new(part))
         }))
     }
 

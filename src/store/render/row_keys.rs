@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::mem;
 
-use crate::format::{Change, Effect};
+use crate::format::{Change, Effect, RenderOptions, TableKind};
 use crate::store::state::{Draft, Drafts, RowKeyNotes, Truncate};
 
 const DIGIT_BITS: u32 = 11;
@@ -49,8 +49,19 @@ impl RowKey {
     }
 }
 
+/// Those of a file that was rendered with these `options`, if it is to have any. A converted file has the rows of its
+/// original, and goes by the keys of that.
+pub(in crate::store) fn row_keys_of(
+    options: &RenderOptions,
+    drafts: &Drafts,
+    changes: Vec<Change>,
+) -> io::Result<Option<(RowKeyNotes, Draft)>> {
+    let has_any = options.table() == TableKind::Latest && options.converts_to().is_none();
+    has_any.then(|| write(drafts, changes)).transpose()
+}
+
 /// `changes` has one for each row of the file.
-pub(super) fn write(drafts: &Drafts, changes: Vec<Change>) -> io::Result<(RowKeyNotes, Draft)> {
+fn write(drafts: &Drafts, changes: Vec<Change>) -> io::Result<(RowKeyNotes, Draft)> {
     let mut notes = RowKeyNotes::default();
     for (position, change) in (0..).zip(&changes) {
         if change.effect == Effect::Truncate {

@@ -38,6 +38,8 @@ pub(in crate::store) struct Measurement {
     pub cutoff: Option<Cutoff>,
     /// Only the files of a table of newest values have them.
     pub row_keys: Option<RowKeyNotes>,
+    /// If it was read from an archived file, the time of that file's oldest record.
+    pub archived_since_ms: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -46,6 +46,11 @@ impl Grace {
         loads.retain(|slot, _| lasts(*slot, now));
     }
 
+    /// Ends that of all the view's loads so far.
+    pub fn end(&self, view: Fingerprint) {
+        self.loads.lock().remove(&view);
+    }
+
     pub fn note_overdue_load(&self, view: Fingerprint) {
         self.overdue.lock().insert(view, SystemTime::now());
     }

@@ -22,7 +22,7 @@ pub(super) use entries::{
 };
 pub(super) use grace::GRACE;
 pub(crate) use parts::ScanRequest;
-pub(super) use parts::{DeleteList, TablePart, UnmeasuredList, UnmeasuredRun, part_hash};
-#[cfg(test)]
-pub(super) use sweep::sweep;
-pub(super) use sweep::{LARGE_BYTES, sweep_in_turn};
+pub(super) use parts::{
+    ArchivedForm, ArchivedList, DeleteList, TablePart, UnmeasuredList, UnmeasuredRun, part_hash,
+};
+pub(super) use sweep::{LARGE_BYTES, sweep, sweep_in_turn};

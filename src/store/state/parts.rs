@@ -2,22 +2,25 @@
 //!
 //! The shared index holds these too, so a change here needs a new version of both.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::format::{DeleteFile, Deletes, Listing, SchemaUsage};
+use crate::format::archive::{AvroName, Conversion};
+use crate::format::{DeleteFile, Deletes, Listing, PartitionTotals, SchemaUsage};
 use crate::store::keys::{TableContent, UnmeasuredKey, even_parts};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(in crate::store) enum TablePart {
     Schema(Box<SchemaUsage>),
     Snapshot {
-        /// One for each partition.
+        /// Those that are read from Kafka, for each partition.
         offsets: Vec<Range<i64>>,
+        /// Where each partition starts with its archive. Empty if the table takes nothing from one.
+        starts: Vec<i64>,
         leader_epochs: Vec<i32>,
         schema_key: i64,
         /// The time that the snapshot bears. It is kept, so that an unchanged topic loads identically.
@@ -33,6 +36,29 @@ pub(in crate::store) enum TablePart {
     DeleteList(Arc<DeleteList>),
     /// Says that a table of newest values has been loaded.
     Built,
+    /// It is stored under the hash of the list alone.
+    Archived(Arc<(ArchivedList, Vec<PartitionTotals>)>),
+}
+
+/// The files that a table takes from one of its archive's manifests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::store) struct ArchivedList {
+    pub manifest: AvroName,
+    pub schema_key: i64,
+    /// The offsets to take, of each partition that is not taken whole.
+    pub clips: BTreeMap<i32, Range<i64>>,
+    pub form: ArchivedForm,
+}
+
+/// By the kind of table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::store) enum ArchivedForm {
+    Records(Conversion),
+    /// It has the hashes of the files whose rows are all dead.
+    Latest {
+        left_out: BTreeSet<u128>,
+    },
+    History,
 }
 
 /// The delete files of one manifest.

@@ -70,9 +70,10 @@ pub(in crate::store) async fn sweep(
         }
         let (views_in_use, has_spared) = (index.views_in_use(now, now - MONTH)?, Cell::new(false));
         let is_useless = |id: &ObjectId, measurement: &Measurement| {
-            let topic = measurement.topic_id;
-            if observed.is_removed(topic, id.partition, id.range.start) {
-                let has_grace = index.grace.covers(id, now);
+            let (topic, archived) = (measurement.topic_id, measurement.archived_since_ms);
+            if archived.is_none() && observed.is_removed(topic, id.partition, id.range.start) {
+                let has_grace = index.grace.covers(id, now)
+                    && !observed.has_erasure_since(topic, measurement.freshness.taken_at);
                 has_spared.set(has_spared.get() || has_grace);
                 return !has_grace;
             }
@@ -80,6 +81,7 @@ pub(in crate::store) async fn sweep(
                 .duration_since(measurement.freshness.taken_at)
                 .unwrap_or_default();
             observed.is_deleted(topic)
+                || archived.is_some_and(|oldest_ms| observed.is_erased(topic, oldest_ms))
                 || (age > MONTH && !views_in_use.contains(&id.view))
                 || (age > uncached_lifetime(id, measurement) && !cache.holds(id, measurement.hash))
         };
@@ -114,7 +116,11 @@ fn uncached_lifetime(id: &ObjectId, measurement: &Measurement) -> Duration {
     let is_table_piece = [cell_width / 10, cell_width / 100].contains(&length);
     let is_piece_of_large_cell =
         measurement.size >= LARGE_BYTES && length == 10_i64.pow(length.ilog10());
-    if is_aligned && (length == cell_width || is_piece_of_large_cell) {
+    // A small archived file is soon merged into another.
+    let is_of_large_archived_file =
+        measurement.archived_since_ms.is_some() && measurement.size >= LARGE_BYTES / 4;
+    if is_of_large_archived_file || (is_aligned && (length == cell_width || is_piece_of_large_cell))
+    {
         Duration::MAX
     } else if is_aligned && is_round && !is_table_piece {
         // It is a cell of another width.

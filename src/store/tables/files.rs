@@ -9,7 +9,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 
-use super::manifests::{Group, any_leader, bounds_of, changed, groups, write_manifest};
+use super::manifests::{
+    Group, any_leader, bounds_of, changed, groups, with_starts, write_manifest,
+};
 use super::parts::Parts;
 use super::unmeasured::{Unmeasured, write_list};
 use crate::format::{Listing, Manifest, ManifestName, SchemaUsage, Snapshot, Span, Table};
@@ -28,6 +30,8 @@ const IDLENESS: Duration = Duration::from_secs(45);
 /// After this, only what the index can still account for is served.
 const LIFETIME: Duration = Duration::from_secs(3600);
 
+const BYTES_PER_DESCRIPTION: usize = 256;
+
 /// The manifests of one snapshot, by what they were written of.
 #[derive(Default)]
 pub(super) struct Written {
@@ -43,6 +47,8 @@ pub(super) struct MetadataFiles {
     manifests: Cache<(Fingerprint, String), Bytes>,
     snapshots: Cache<(Fingerprint, i64), Arc<Snapshot>>,
     columns: Cache<(Fingerprint, i64), Columns>,
+    /// What each list of archived files came to, with the index's generation from before it was stored.
+    pub archived: Cache<(Fingerprint, i64), (Option<Manifest>, u64)>,
 }
 
 /// A cache of at most `bytes`, in which a value takes as many as `size` says.
@@ -67,6 +73,7 @@ impl MetadataFiles {
             manifests: within(memory_bytes / 2, IDLENESS, Bytes::len),
             snapshots: within(memory_bytes / 4, IDLENESS, |snapshot| snapshot.size()),
             columns: within(memory_bytes / 4, IDLENESS, |columns| columns.table.size()),
+            archived: within(memory_bytes / 8, LIFETIME, |_| BYTES_PER_DESCRIPTION),
         }
     }
 
@@ -74,6 +81,7 @@ impl MetadataFiles {
         self.manifests.run_pending_tasks().await;
         self.snapshots.run_pending_tasks().await;
         self.columns.run_pending_tasks().await;
+        self.archived.run_pending_tasks().await;
     }
 
     /// Writes the manifests of what is measured and of what is not. The `earlier` ones that still fit are taken as they are;
@@ -221,6 +229,7 @@ impl MetadataFiles {
                 offsets,
                 leader_epochs,
                 schema_key,
+                listing: Some(Listing::Deferred(mut manifests)),
                 ..
             }) = self.parts.get(view, id).await?
             else {
@@ -234,9 +243,7 @@ impl MetadataFiles {
             let measuring = Measuring::for_table(objects, view, Trust::IfFresh, &progress);
             let (listing, usage) = retrying(|| self.list_all(measuring, &columns, &bounds)).await?;
             columns.require_for(view, &usage).await?;
-            let Listing::Manifests { manifests, .. } = listing else {
-                return Err(changed(view));
-            };
+            manifests.extend_from_slice(listing.manifests());
             Ok((
                 path.to_owned(),
                 columns.table.manifest_list(id, &manifests)?,
@@ -316,7 +323,7 @@ impl MetadataFiles {
     }
 
     /// The file at `path`. `write` gives its bytes, and the path that they have.
-    async fn written(
+    pub async fn written(
         &self,
         view: &View,
         path: &str,
@@ -413,6 +420,7 @@ impl MetadataFiles {
     ) -> Result<Arc<Snapshot>, Error> {
         let Some(TablePart::Snapshot {
             offsets,
+            starts,
             schema_key,
             listing,
             ..
@@ -430,7 +438,12 @@ impl MetadataFiles {
                     .0
             }
         };
-        let snapshot = blocking(move || columns.table.snapshot(offsets, &listing)).await?;
+        let snapshot = blocking(move || {
+            columns
+                .table
+                .snapshot(with_starts(offsets, &starts), &listing)
+        })
+        .await?;
         (snapshot.id == id)
             .then(|| Arc::new(snapshot))
             .ok_or_else(|| changed(view))

@@ -10,10 +10,11 @@ use moka::future::Cache;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::archived::{ArchivedPart, lists};
 use super::covering::{REFRESH_PATIENCE, cover_all, cover_quickly};
 use super::files::{MetadataFiles, Written, within};
 use super::latest::{self, Base, require_all_changes};
-use super::manifests::changed;
+use super::manifests::{changed, with_starts};
 use super::unmeasured::Unmeasured;
 use crate::format::{Conformance, Listing, SchemaId, SchemaUsage, Snapshot, TableKind};
 use crate::kafka::Bounds;
@@ -64,6 +65,8 @@ pub(super) struct Load {
     converted: Option<Coverage>,
     column_sources: ColumnSources,
     bounds: Vec<Bounds>,
+    /// The hash of its archived part, and what that adds to the columns.
+    archived: (i64, SchemaUsage),
     unmeasured: Unmeasured,
     written: Written,
     /// A table of newest values has one.
@@ -176,11 +179,20 @@ impl Loader {
         self.last_loads.get(&(view.fingerprint(), accepts)).await
     }
 
-    /// The table's offsets at this moment. The index is by then as recent as any other gateway's was.
-    pub async fn bounds(&self, measuring: Measuring<'_>) -> Result<Vec<Bounds>, Error> {
+    /// The offsets that the table takes from Kafka at this moment, and what it takes from the archive. The index is by then
+    /// as recent as any other gateway's was.
+    pub async fn extent(
+        &self,
+        measuring: Measuring<'_>,
+    ) -> Result<(Vec<Bounds>, ArchivedPart), Error> {
         let view = measuring.view;
         let bounds = async {
-            (measuring.within_table_window(&self.edges, view.topic.all_bounds().await?)).await
+            let all = view.topic.all_bounds().await?;
+            let mut bounds = measuring
+                .within_table_window(&self.edges, all.clone())
+                .await?;
+            let archived = Box::pin(ArchivedPart::find(measuring, &all, &mut bounds)).await?;
+            Ok((bounds, archived))
         };
         let catch_up = async {
             match &measuring.objects.shared_index {
@@ -244,7 +256,7 @@ impl Loader {
     ) -> Result<Arc<Load>, Error> {
         let view = measuring.view;
         let latest = async { Ok(view.latest_schema().await) };
-        let (bounds, latest) = tokio::try_join!(self.bounds(measuring), latest)?;
+        let ((bounds, archived), latest) = tokio::try_join!(self.extent(measuring), latest)?;
         measuring.progress.restart(&bounds);
         // The grace begins before the measuring, so that no sweep takes a file from under it.
         let offsets = Vec::from_iter(bounds.iter().map(|one| one.offsets.clone()));
@@ -252,8 +264,8 @@ impl Loader {
 
         let (last, index_generation) =
             (self.last_load(view, accepts).await, self.state.generation());
-        let mut base =
-            (last.as_ref().and_then(|it| it.base.clone())).filter(|it| it.is_near(&bounds));
+        let mut base = (last.as_ref().and_then(|it| it.base.clone()))
+            .filter(|it| it.is_near(&bounds, &archived));
         let cut_at = base
             .as_ref()
             .map(|base| base.ends.clone())
@@ -265,8 +277,18 @@ impl Loader {
         let no_coverage = Coverage::default();
         let earlier = last.as_ref().map_or(&no_coverage, |it| &it.coverage);
         let mut coverage = self.cover(measuring, accepts, &bounds, earlier).await?;
+        let same_archived = last
+            .as_ref()
+            .map(|it| &it.archived)
+            .filter(|it| it.0 == archived.hash());
+        let archived_usage = match same_archived {
+            Some((_, usage)) => usage.clone(),
+            None => Box::pin(archived.usage(measuring)).await?,
+        };
+        let mut read = archived_usage.clone();
+        read.include_values_of(&coverage.usage());
         let column_sources = ColumnSources {
-            read: coverage.usage(),
+            read,
             latest,
             versions: match coverage.unmeasured.is_empty() {
                 true => Vec::new(),
@@ -277,6 +299,7 @@ impl Loader {
             .as_ref()
             .filter(|last| last.column_sources == column_sources);
         if let Some(last) = same_columns
+            && same_archived.is_some()
             && coverage.looked_up.is_empty()
             && (
                 &last.bounds,
@@ -316,13 +339,14 @@ impl Loader {
             .await?;
         let listed = converted.as_ref().unwrap_or(&coverage);
         let (mut unmeasured, mut written) = Default::default();
-        let (mut listing, mut parts) = (Listing::Deferred, Vec::new());
+        let (mut listing, mut parts) = (Listing::Deferred(Vec::new()), Vec::new());
+        let all = with_starts(offsets.clone(), &archived.starts);
         if view.options.table() == TableKind::Latest {
-            require_all_changes(view, &columns, &bounds)?;
+            require_all_changes(view, &columns, &all)?;
             let built = latest::build(
                 (&self.files, &self.state),
                 (measuring, &columns),
-                (&bounds, listed),
+                (&bounds, listed, &archived),
                 base,
             );
             let Some(built) = Box::pin(built).await? else {
@@ -350,7 +374,17 @@ impl Loader {
                 .await?;
             unmeasured = lists;
         }
-        let (table, all) = (Arc::clone(&columns.table), offsets.clone());
+        if base.is_none() {
+            let lists = archived.lists(view, &columns).await?;
+            let manifests = Box::pin(lists::manifests(
+                (&self.files, measuring.objects),
+                view,
+                &columns,
+                lists,
+            ));
+            listing.put_first(manifests.await?.into_iter().flatten());
+        }
+        let table = Arc::clone(&columns.table);
         let (snapshot, listing) = blocking(move || (table.snapshot(all, &listing), listing)).await;
         let snapshot = Arc::new(snapshot?);
 
@@ -363,7 +397,9 @@ impl Loader {
             leader_epochs: bounds.iter().map(|one| one.leader_epoch).collect(),
             schema_key,
             timestamp_ms,
-            listing: (!listed.is_whole() || base.is_some()).then_some(listing),
+            listing: (!listed.is_whole() || base.is_some() || !archived.starts.is_empty())
+                .then_some(listing),
+            starts: archived.starts.clone(),
         };
         parts.extend([
             (schema_key, TablePart::Schema(columns.usage.clone().into())),
@@ -392,6 +428,7 @@ impl Loader {
             converted,
             column_sources,
             bounds,
+            archived: (archived.hash(), archived_usage),
             unmeasured,
             written,
             base,

@@ -166,6 +166,14 @@ pub(super) fn bounds_of(offsets: Vec<Range<i64>>, leader_epochs: Vec<i32>) -> Ve
     }))
 }
 
+/// What a table holds of each partition, of which Kafka gives these `offsets` and its archive what follows the `starts`.
+pub(super) fn with_starts(mut offsets: Vec<Range<i64>>, starts: &[i64]) -> Vec<Range<i64>> {
+    for (offsets, start) in offsets.iter_mut().zip(starts) {
+        offsets.start = offsets.start.min(*start);
+    }
+    offsets
+}
+
 /// A stored snapshot's offsets as bounds. Its hashes show whether the records are the same, so any leader's will do.
 pub(super) fn any_leader(all: Vec<Range<i64>>) -> Vec<Bounds> {
     let leader_epochs = vec![i32::MAX; all.len()];

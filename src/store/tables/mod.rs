@@ -10,8 +10,9 @@
 //! A load need not measure a large topic. `covering` decides how much it does, `unmeasured` lists the rest with `layout`
 //! and `ladder`, and `first_read` serves those files. `planner` and `plan` measure only what one scan needs.
 //!
-//! `latest` adds the deletes that make a table of newest values.
+//! `latest` adds the deletes that make a table of newest values, and `archived` the files of a topic's archive.
 
+mod archived;
 mod covering;
 mod files;
 mod first_read;

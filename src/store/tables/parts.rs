@@ -20,6 +20,11 @@ impl Parts {
         Self { state }
     }
 
+    /// Rises whenever a part may have been lost.
+    pub fn generation(&self) -> u64 {
+        self.state.generation()
+    }
+
     pub async fn get(&self, view: &Arc<View>, hash: i64) -> Result<Option<TablePart>, Error> {
         let view = Arc::clone(view);
         (self

@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::timeout;
 
+use super::archived::{history, lists};
 use super::latest;
 use super::load::{Accepts, Loader};
 use super::manifests::{bounds_of, no_time_travel};
-use super::plan::{PlannedFile, plan};
+use super::plan::{PlannedFile, filter_of, plan};
 use super::unmeasured::millis;
-use crate::format::{PAST_SNAPSHOT_ID, TableKind};
+use crate::format::{Listing, Manifest, MetadataPath, PAST_SNAPSHOT_ID, TableKind};
 use crate::kafka::Bounds;
 use crate::store::columns::Columns;
 use crate::store::error::Error;
@@ -119,6 +120,15 @@ impl Planner {
     }
 }
 
+/// What a scan of a table of all records is planned over.
+struct Extent {
+    columns: Columns,
+    /// Those of Kafka's part.
+    bounds: Vec<Bounds>,
+    /// Manifests, among which are those of the archive's part.
+    archived: Vec<Manifest>,
+}
+
 #[derive(Clone)]
 struct Work {
     loader: Arc<Loader>,
@@ -142,33 +152,73 @@ impl Work {
         measuring: Measuring<'_>,
         is_retry: bool,
     ) -> Result<Vec<PlannedFile>, Error> {
-        if self.view.options.table() == TableKind::Latest {
-            return self.of_latest(measuring).await;
-        }
-        let (columns, bounds) = match self.request.snapshot_id {
-            Some(id) => self.snapshot(id, is_retry).await?,
-            None => self.present(measuring).await?,
+        let planned = match (self.view.options.table(), self.request.snapshot_id) {
+            (TableKind::Archive, _) => {
+                return history::plan(&self.objects, &self.view, &self.request).await;
+            }
+            (_, Some(PAST_SNAPSHOT_ID)) => {
+                return Err(Error::InvalidArgument(no_time_travel(
+                    self.view.topic.name(),
+                )));
+            }
+            (TableKind::Latest, _) => return self.of_latest(measuring).await,
+            (TableKind::Records, Some(id)) => {
+                return self
+                    .of_records(measuring, self.snapshot(id, is_retry).await?)
+                    .await;
+            }
+            (TableKind::Records, None) => {
+                async {
+                    self.of_records(measuring, self.present(measuring).await?)
+                        .await
+                }
+                .await
+            }
         };
-        let offsets = Vec::from_iter(bounds.iter().map(|one| one.offsets.clone()));
-        for view in [&self.view, &self.view.converting_to(&columns.table)] {
-            (self.state.grace()).note_load(view.fingerprint(), SystemTime::now(), &offsets);
-        }
-        let planned = plan(measuring, &columns, &bounds, &self.request).await;
         // The client's next load may go to another gateway, and must still mend this.
-        if let (Err(Error::InvalidArgument(_)), None) = (&planned, self.request.snapshot_id) {
+        if let Err(Error::InvalidArgument(_)) = planned {
             self.loader.forget_loads(&self.view).await;
         }
         planned
     }
 
+    async fn of_records(
+        &self,
+        measuring: Measuring<'_>,
+        Extent {
+            columns,
+            bounds,
+            archived,
+        }: Extent,
+    ) -> Result<Vec<PlannedFile>, Error> {
+        let offsets = Vec::from_iter(bounds.iter().map(|one| one.offsets.clone()));
+        for view in [&self.view, &self.view.converting_to(&columns.table)] {
+            (self.state.grace()).note_load(view.fingerprint(), SystemTime::now(), &offsets);
+        }
+        let (filter, mut planned) = (filter_of(&columns, &self.request)?, Vec::new());
+        for manifest in archived {
+            if let Some(MetadataPath::Archived(hash, _)) = MetadataPath::parse(&manifest.path) {
+                let files = lists::files_for_scan(
+                    (&self.loader.files, &self.objects),
+                    &self.view,
+                    hash,
+                    &filter,
+                )
+                .await?;
+                planned.extend(
+                    files
+                        .iter()
+                        .filter_map(|file| file.planned(&columns.table.location, &filter)),
+                );
+            }
+        }
+        planned.extend(plan(measuring, &columns, &bounds, &self.request).await?);
+        Ok(planned)
+    }
+
     /// Any row can be superseded from anywhere, so no filter spares such a table its load.
     async fn of_latest(&self, measuring: Measuring<'_>) -> Result<Vec<PlannedFile>, Error> {
         let id = match self.request.snapshot_id {
-            Some(PAST_SNAPSHOT_ID) => {
-                return Err(Error::InvalidArgument(no_time_travel(
-                    self.view.topic.name(),
-                )));
-            }
             Some(id) => id,
             None => {
                 self.loader
@@ -182,26 +232,39 @@ impl Work {
     }
 
     /// The client does not say which load it made, so the columns are those of the last one.
-    async fn present(&self, measuring: Measuring<'_>) -> Result<(Columns, Vec<Bounds>), Error> {
+    async fn present(&self, measuring: Measuring<'_>) -> Result<Extent, Error> {
         let load = match self.loader.newest_load(&self.view).await {
             Some(load) => load,
             None => self.loader.load(measuring, Accepts::Plans).await?,
         };
-        Ok((load.columns.clone(), self.loader.bounds(measuring).await?))
+        let (columns, (bounds, archived)) =
+            (load.columns.clone(), self.loader.extent(measuring).await?);
+        let wanted = archived.lists(&self.view, &columns).await?;
+        let manifests = lists::manifests(
+            (&self.loader.files, &self.objects),
+            &self.view,
+            &columns,
+            wanted,
+        )
+        .await?;
+        let archived = manifests.into_iter().flatten().collect();
+        Ok(Extent {
+            columns,
+            bounds,
+            archived,
+        })
     }
 
     /// A retry takes compacted partitions up to their present ends, since the cleaner may have left no way to the snapshot's.
-    async fn snapshot(&self, id: i64, is_retry: bool) -> Result<(Columns, Vec<Bounds>), Error> {
+    async fn snapshot(&self, id: i64, is_retry: bool) -> Result<Extent, Error> {
         let (files, view) = (&self.loader.files, &self.view);
         let name = view.topic.name();
-        if id == PAST_SNAPSHOT_ID {
-            return Err(Error::InvalidArgument(no_time_travel(name)));
-        }
         let Some(TablePart::Snapshot {
             offsets,
             leader_epochs,
             schema_key,
             timestamp_ms,
+            listing,
             ..
         }) = files.parts.get_shared(&self.objects, view, id).await?
         else {
@@ -218,7 +281,16 @@ impl Work {
             )));
         }
         let columns = files.columns(view, schema_key).await?;
-        Ok((columns, bounds))
+        let archived = listing
+            .as_ref()
+            .map(Listing::manifests)
+            .unwrap_or_default()
+            .to_vec();
+        Ok(Extent {
+            columns,
+            bounds,
+            archived,
+        })
     }
 
     /// A record past these `bounds` lets the cleaner take its key's last value within them. Says whether there is any.

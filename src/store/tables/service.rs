@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures::future::try_join_all;
 use tokio::time::{Instant, timeout_at};
 
+use super::archived::{history, lists, reads};
 use super::first_read::{FirstReads, Read, describe};
 use super::latest::BUILT;
 use super::load::{Accepts, Load, Loader};
@@ -19,7 +20,7 @@ use crate::store::compaction::Pass;
 use crate::store::edges::Edges;
 use crate::store::error::Error;
 use crate::store::indexing::{Measuring, Progress, Reason, Scheduler};
-use crate::store::keys::{Key, UnmeasuredKey};
+use crate::store::keys::{ArchivedKey, Key, UnmeasuredKey};
 use crate::store::objects::{Content, Object, Objects, Reads, Trust};
 use crate::store::state::State;
 use crate::store::tasks::Tasks;
@@ -53,6 +54,8 @@ pub(crate) struct TableReader {
     pub accepts: Accepts,
     /// How long it waits for an answer.
     pub patience: Duration,
+    /// An error for a manifest list would hang it.
+    pub needs_stand_ins: bool,
 }
 
 pub(crate) struct LoadedTable {
@@ -95,7 +98,11 @@ impl Tables {
             impl Future<Output = Result<AuthorizedTopic, Error>>,
             TableKind,
         ),
-        TableReader { accepts, patience }: TableReader,
+        TableReader {
+            accepts,
+            patience,
+            needs_stand_ins,
+        }: TableReader,
     ) -> Result<LoadedTable, Error> {
         let (deadline, progress) = (Instant::now() + patience, Progress::default());
         let no_answer = || {
@@ -109,6 +116,17 @@ impl Tables {
                 .map_err(|_| no_answer())??,
             kind,
         );
+        let bucket = alias(view.topic.name());
+        if kind == TableKind::Archive {
+            let loaded = timeout_at(deadline, history::load(objects, &view, needs_stand_ins)).await;
+            let (metadata_location, metadata) = loaded.map_err(|_| no_answer())??;
+            return Ok(LoadedTable {
+                bucket,
+                metadata_location,
+                metadata,
+                is_measured: true,
+            });
+        }
         let accepts = match view.settings.table_files {
             _ if kind == TableKind::Latest => Accepts::Measured,
             TableFiles::Measured => Accepts::Measured,
@@ -130,7 +148,7 @@ impl Tables {
         }
         let (metadata_location, metadata) = load.snapshot.metadata_file(load.timestamp_ms);
         Ok(LoadedTable {
-            bucket: alias(view.topic.name()),
+            bucket,
             metadata_location,
             metadata,
             is_measured: load.listed().unmeasured.is_empty(),
@@ -203,6 +221,25 @@ impl Tables {
             .await
     }
 
+    /// `None` unless it can be described without its bytes.
+    pub async fn describe_archived(
+        &self,
+        objects: &Objects,
+        (topic, kind): (AuthorizedTopic, TableKind),
+        key: &ArchivedKey,
+    ) -> Result<Option<Object>, Error> {
+        reads::describe_converted(objects, &View::of_table(topic, kind), key).await
+    }
+
+    pub async fn archived(
+        &self,
+        reads: &Reads,
+        (topic, kind): (AuthorizedTopic, TableKind),
+        key: &ArchivedKey,
+    ) -> Result<(Object, Content), Error> {
+        reads::get(&self.loader.files, reads, &View::of_table(topic, kind), key).await
+    }
+
     /// A metadata file, a manifest list, a manifest or a delete file, by its path within the table.
     pub async fn file(
         &self,
@@ -232,7 +269,12 @@ impl Tables {
         ask: Ask,
     ) -> Result<Bytes, Error> {
         let files = &self.loader.files;
-        let parsed = MetadataPath::parse(path).ok_or_else(|| changed(&view))?;
+        let parsed = MetadataPath::parse(path);
+        if view.options.table() == TableKind::Archive
+            && !matches!(parsed, Some(MetadataPath::Archived(..)))
+        {
+            return Box::pin(history::file((files, objects), &view, path)).await;
+        }
         // A stand-in fails the query, so it is the last resort, for when a fresh look has not helped.
         let needs_stand_in = |error: &Error| {
             let is_refusal = matches!(
@@ -241,7 +283,7 @@ impl Tables {
             );
             !is_refusal && (ask == Ask::Afresh || !matches!(error, Error::NoSuchKey(_)))
         };
-        match parsed {
+        match parsed.ok_or_else(|| changed(&view))? {
             MetadataPath::Manifest(name) => match self.manifest(objects, &view, &name, ask).await {
                 Err(error) if needs_stand_in(&error) => {
                     tracing::info!(topic = view.topic.name(), %error, "a manifest gets a stand-in");
@@ -249,6 +291,14 @@ impl Tables {
                 }
                 answer => answer,
             },
+            MetadataPath::Archived(hash, size) => {
+                match Box::pin(lists::manifest((files, objects), &view, path, hash)).await {
+                    Err(error) if needs_stand_in(&error) => {
+                        lists::stand_in(files, &view, hash, size).await
+                    }
+                    answer => answer,
+                }
+            }
             MetadataPath::Unmeasured(hash) => files.unmeasured_manifest(&view, path, hash).await,
             MetadataPath::DeleteList(hash) => files.delete_manifest(&view, path, hash).await,
             MetadataPath::Deletes(hash) => files.delete_file(&view, path, hash).await,
@@ -350,6 +400,11 @@ async fn registry_outage(view: &View, patience: Duration) -> Option<String> {
 fn refusal(why: Unreadable, table: &str) -> Error {
     Error::NoSuchKey(match why {
         Unreadable::Past => no_time_travel(table),
+        Unreadable::Expired => history::too_early(table),
+        Unreadable::Archived => format!(
+            "Records of this snapshot of {table:?} have been erased from its archive, or the archive's store gives no \
+             answer. Load the table again."
+        ),
         Unreadable::Gone => format!(
             "This snapshot of {table:?} can no longer be read, most likely since retention or compaction has taken some \
              of its records. Load the table again."

@@ -61,7 +61,7 @@ impl Rig {
 
     /// Waits for the end of the refresh that runs in the background.
     async fn refreshed(&self) {
-        let indexer = self.store.indexer(&self.config).unwrap();
+        let indexer = self.store.indexer(&self.config);
         while indexer.status("kafka")[0].state == IndexState::Running {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

@@ -17,7 +17,11 @@ pub(super) async fn load(user: &Session, accepts: Accepts) -> Json {
 
 pub(super) fn reader(accepts: Accepts) -> TableReader {
     let patience = Duration::from_secs(25);
-    TableReader { accepts, patience }
+    TableReader {
+        accepts,
+        patience,
+        needs_stand_ins: false,
+    }
 }
 
 pub(super) fn key_of(url: &Json) -> &str {

@@ -1,5 +1,6 @@
 //! The store's contract, on a simulated cluster whose faults and history a test can dictate.
 
+mod archive;
 mod changes;
 mod compaction;
 mod conversions;
@@ -226,21 +227,17 @@ async fn download(user: &Session, key: &str) -> Result<(Object, Vec<u8>), Error>
     download_from(user, "t", key).await
 }
 
-/// Of an unmeasured file this gives only both ends, which leaves out nothing but zeros.
+/// Of a padded file this gives only both ends, which leaves out nothing but zeros.
 async fn download_from(
     user: &Session,
     bucket: &str,
     key: &str,
 ) -> Result<(Object, Vec<u8>), Error> {
     let (object, content) = user.get(bucket, key).await?;
-    let is_unmeasured = key.contains("/data/unmeasured");
-    let end = if is_unmeasured {
-        ENDS_BYTES
-    } else {
-        object.size
-    };
+    let is_padded = key.contains("/data/unmeasured") || key.contains("/converted-");
+    let end = if is_padded { ENDS_BYTES } else { object.size };
     let mut chunks: Vec<_> = content.read(0..end).try_collect().await.unwrap();
-    if is_unmeasured {
+    if is_padded {
         let footer = (user.get(bucket, key).await?.1).read(object.size - ENDS_BYTES..object.size);
         chunks.extend(footer.try_collect::<Vec<_>>().await.unwrap());
     }

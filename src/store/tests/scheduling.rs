@@ -30,7 +30,7 @@ async fn skip_ahead(seconds: u64) {
 async fn an_indexed_topic_lists_and_loads_without_a_fetch() {
     let rig = Rig::start(1).await;
     rig.produce(0, 23);
-    let indexer = rig.store.indexer(&rig.config).unwrap();
+    let indexer = rig.store.indexer(&rig.config);
     assert_eq!(indexer.start("kafka", &[]).await.unwrap(), ["t"]);
     wait_for(&indexer, "t", IndexState::Done, 23 + 23 + 3).await;
 
@@ -50,7 +50,7 @@ async fn an_indexed_topic_lists_and_loads_without_a_fetch() {
 async fn a_followed_topic_loads_without_a_fetch_and_only_its_format_is_measured() {
     let rig = Rig::with(1, "", "index.follow = [\"parquet\"]").await;
     rig.produce(0, 23);
-    let indexer = rig.store.indexer(&rig.config).unwrap();
+    let indexer = rig.store.indexer(&rig.config);
     indexer.follow(&rig.config).unwrap();
     wait_for(&indexer, "t", IndexState::Following, 20 + 3).await;
     let fetches = rig.fetches();
@@ -69,7 +69,7 @@ async fn a_topic_whose_fetches_hang_does_not_stall_the_following_of_another() {
     rig.cluster
         .produce("a", 0, &vec![Message::new("text"); 100]);
     rig.cluster.fail_fetches(100, Fault::Hang);
-    let indexer = rig.store.indexer(&rig.config).unwrap();
+    let indexer = rig.store.indexer(&rig.config);
     indexer.follow(&rig.config).unwrap();
     while rig.fetches() < rig.user.reads.objects.permits.count() - 1 {
         tokio::time::sleep(Duration::from_millis(10)).await;
@@ -86,7 +86,7 @@ async fn a_topic_whose_fetches_hang_does_not_stall_the_following_of_another() {
 async fn following_that_was_stopped_stays_so_until_the_topic_is_asked_for() {
     let rig = Rig::with(1, "", "index.follow = [\"avro\"]").await;
     rig.produce(0, 10);
-    let indexer = rig.store.indexer(&rig.config).unwrap();
+    let indexer = rig.store.indexer(&rig.config);
     indexer.follow(&rig.config).unwrap();
     wait_for(&indexer, "t", IndexState::Following, 10).await;
     assert_eq!(indexer.stop("kafka", &[]).unwrap(), ["t"]);
@@ -133,7 +133,7 @@ async fn a_slow_load_gives_its_progress_and_goes_on_in_sight_unless_it_is_stoppe
         assert!(
             matches!(refusal, Err(Error::Unavailable(why)) if why.contains("10 of 50 offsets"))
         );
-        let indexer = rig.store.indexer(&rig.config).unwrap();
+        let indexer = rig.store.indexer(&rig.config);
         wait_for(&indexer, "t", IndexState::Running, 10).await;
 
         if is_stopped {

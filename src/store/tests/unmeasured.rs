@@ -117,14 +117,7 @@ async fn a_small_topic_is_exact_at_once_and_a_large_one_is_not_read() {
     rig.seem_large();
     assert_eq!(total(&rig.load_quickly().await), &Json::Null);
     assert!(rig.rendered() <= 55 + 10, "{} rendered", rig.rendered());
-    assert_eq!(
-        rig.store
-            .indexer(&rig.config)
-            .unwrap()
-            .status("kafka")
-            .len(),
-        0
-    );
+    assert_eq!(rig.store.indexer(&rig.config).status("kafka").len(), 0);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::physical::Physical;
 use crate::format::encode::summary::Bound;
+use crate::format::primitives::big_endian;
 
 /// Longer strings are cut, and then only bound the values.
 const STRING_BYTES: usize = 64;
@@ -36,7 +37,9 @@ impl Bounds {
             Physical::Boolean => self.integers(plain.iter().copied()),
             Physical::Int32 => self.integers(numbers(plain, i32::from_le_bytes)),
             Physical::Int64 => self.integers(numbers(plain, i64::from_le_bytes)),
-            Physical::Fixed(_) => self.integers(self.physical.values(plain).map(signed)),
+            Physical::Fixed(_) => {
+                self.integers(self.physical.values(plain).filter_map(big_endian::signed))
+            }
             Physical::Float => self.reals(numbers(plain, f32::from_le_bytes).map(f64::from)),
             Physical::Double => self.reals(numbers(plain, f64::from_le_bytes)),
             Physical::Text | Physical::Binary => self.plain_strings(plain),
@@ -212,12 +215,6 @@ impl<'a> Ranked<'a> {
             self.string < other.string
         }
     }
-}
-
-fn signed(big_endian: &[u8]) -> i128 {
-    let mut bytes = [0; size_of::<i128>()];
-    bytes[..big_endian.len()].copy_from_slice(big_endian);
-    i128::from_be_bytes(bytes) >> (8 * (bytes.len() - big_endian.len()))
 }
 
 /// The whole characters within [`STRING_BYTES`].

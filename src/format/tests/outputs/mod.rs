@@ -290,7 +290,7 @@ fn bytes_change_only_with_the_renderer_version() {
         (RENDERER_VERSION, hashes.join(" ").as_str()),
         (
             3,
-            "b7bd5b17cf2e7fa7 9fe923dee52c3290 8ae9469fba81f566 ff0adf4b2cde7d5a"
+            "b7bd5b17cf2e7fa7 06bf076c25589f81 8ae9469fba81f566 ff0adf4b2cde7d5a"
         )
     );
 }

@@ -5,6 +5,7 @@
 //! come since against that, until they are too many. `listing` makes manifests of the outcome, and `plan` a scan's tasks.
 
 mod build;
+mod files;
 mod fold;
 mod key_index;
 mod listing;

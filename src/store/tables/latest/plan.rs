@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::format::{DeleteFile, Listing, MetadataPath, Statistics};
+use crate::format::{DeleteFile, Listing, MetadataPath, Span};
 use crate::store::error::Error;
 use crate::store::indexing::Measuring;
 use crate::store::keys::table_data_path;
 use crate::store::state::{ScanRequest, TablePart};
+use crate::store::tables::archived::lists::{ListedFile, files_for_scan};
 use crate::store::tables::files::MetadataFiles;
 use crate::store::tables::manifests::{changed, describe, spans_with_files};
 use crate::store::tables::plan::{PlannedFile, filter_of};
@@ -33,6 +34,7 @@ pub(in crate::store::tables) async fn plan(
     let columns = metadata.columns(view, schema_key).await?;
     let (filter, table) = (filter_of(&columns, request)?, &columns.table);
     let (mut spans, mut deletes) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    let mut files = Vec::new();
     for manifest in manifests {
         match MetadataPath::parse(&manifest.path) {
             Some(MetadataPath::Manifest(name)) => {
@@ -47,6 +49,9 @@ pub(in crate::store::tables) async fn plan(
                     return Err(changed(view));
                 }
                 spans.extend(found);
+            }
+            Some(MetadataPath::Archived(hash, _)) => {
+                files.extend(files_for_scan((metadata, objects), view, hash, &filter).await?)
             }
             Some(MetadataPath::DeleteList(hash)) => {
                 for file in &metadata.delete_list(view, hash).await?.files {
@@ -72,24 +77,22 @@ pub(in crate::store::tables) async fn plan(
             _ => return Err(changed(view)),
         }
     }
-    let mut files = Vec::new();
-    for (span, pieces) in spans {
-        let partition = span.partition;
-        for (range, piece) in pieces
-            .iter()
-            .filter(|(_, it)| filter.may_match(Statistics::Exact(&it.columns), it.rows))
-        {
-            let path = table_data_path(partition, range, piece.table_content());
-            let own =
-                [None, Some(path.clone())].map(|only_for| deletes.get(&(partition, only_for)));
-            files.push(PlannedFile {
-                url: table.url(&path),
+    for (Span { partition, .. }, pieces) in spans {
+        files.extend(pieces.iter().map(|(range, piece)| {
+            ListedFile::measured(
+                table_data_path(partition, range, piece.table_content()),
                 partition,
-                size: piece.size,
-                rows: piece.rows,
-                deletes: own.into_iter().flatten().flatten().cloned().collect(),
-            });
-        }
+                piece,
+            )
+        }));
     }
-    Ok(files)
+    let planned = files.iter().filter_map(|file| {
+        let own = [None, Some(file.path.clone())]
+            .map(|only_for| deletes.get(&(file.partition, only_for)));
+        Some(PlannedFile {
+            deletes: own.into_iter().flatten().flatten().cloned().collect(),
+            ..file.planned(&table.location, &filter)?
+        })
+    });
+    Ok(planned.collect())
 }

@@ -4,6 +4,7 @@ use apache_avro::Schema;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::*;
+use crate::store::tests::archive::Site;
 
 const PLACEHOLDER: &str = "__debezium_unavailable_value";
 
@@ -22,80 +23,83 @@ const ENCODINGS: [Encoding; 4] = [
     Encoding::JsonWithSchema,
 ];
 
-impl Rig {
-    /// An envelope whose `after` has that id and name.
-    fn envelope(&self, encoding: Encoding, op: &str, after: Option<(u8, &str)>) -> Message {
-        let row = after.map(|(id, name)| json!({"id": id, "name": name}));
-        let payload = json!({"before": null, "after": row, "source": {"table": "t"}, "op": op});
-        Message::new(match encoding {
-            Encoding::Json => payload.to_string().into_bytes(),
-            Encoding::JsonWithSchema => {
-                let field = |name, kind| json!({"field": name, "type": kind, "optional": true});
-                let record = |name, fields| json!({"field": name, "type": "struct", "optional": true, "fields": fields});
-                let row =
-                    |name| record(name, json!([field("id", "int32"), field("name", "string")]));
-                let fields = [
-                    row("before"),
-                    row("after"),
-                    record("source", json!([field("table", "string")])),
-                    field("op", "string"),
-                ];
-                let schema = json!({"type": "struct", "fields": fields});
-                json!({"schema": schema, "payload": payload})
-                    .to_string()
-                    .into_bytes()
-            }
-            Encoding::Avro => {
-                let field = |name, kind: Json| json!({"name": name, "type": kind});
-                let record =
-                    |name, fields| json!({"type": "record", "name": name, "fields": fields});
-                let row = record(
-                    "Value",
-                    json!([field("id", json!("int")), field("name", json!("string"))]),
-                );
-                let fields = json!([
-                    field("before", json!(["null", row])),
-                    field("after", json!(["null", "Value"])),
-                    field(
-                        "source",
-                        record("Source", json!([field("table", json!("string"))]))
-                    ),
-                    field("op", json!("string")),
-                ]);
-                let text = record("Envelope", fields).to_string();
-                let schema = Schema::parse_str(&text).unwrap();
-                let value = Value::try_from(payload).unwrap().resolve(&schema).unwrap();
-                let writer = apache_avro::writer::datum::GenericDatumWriter::builder(&schema)
-                    .build()
-                    .unwrap();
-                self.framed(
-                    "t-value",
-                    "AVRO",
-                    &text,
-                    &writer.write_value_to_vec(value).unwrap(),
-                )
-            }
-            Encoding::Protobuf => {
-                let schema = r#"syntax = "proto3";
+/// An envelope whose `after` has that id and name.
+fn envelope(
+    registry: &sim::Registry,
+    encoding: Encoding,
+    op: &str,
+    after: Option<(u8, &str)>,
+) -> Message {
+    let row = after.map(|(id, name)| json!({"id": id, "name": name}));
+    let payload = json!({"before": null, "after": row, "source": {"table": "t"}, "op": op});
+    Message::new(match encoding {
+        Encoding::Json => payload.to_string().into_bytes(),
+        Encoding::JsonWithSchema => {
+            let field = |name, kind| json!({"field": name, "type": kind, "optional": true});
+            let record = |name, fields| json!({"field": name, "type": "struct", "optional": true, "fields": fields});
+            let row = |name| record(name, json!([field("id", "int32"), field("name", "string")]));
+            let fields = [
+                row("before"),
+                row("after"),
+                record("source", json!([field("table", "string")])),
+                field("op", "string"),
+            ];
+            let schema = json!({"type": "struct", "fields": fields});
+            json!({"schema": schema, "payload": payload})
+                .to_string()
+                .into_bytes()
+        }
+        Encoding::Avro => {
+            let field = |name, kind: Json| json!({"name": name, "type": kind});
+            let record = |name, fields| json!({"type": "record", "name": name, "fields": fields});
+            let row = record(
+                "Value",
+                json!([field("id", json!("int")), field("name", json!("string"))]),
+            );
+            let fields = json!([
+                field("before", json!(["null", row])),
+                field("after", json!(["null", "Value"])),
+                field(
+                    "source",
+                    record("Source", json!([field("table", json!("string"))]))
+                ),
+                field("op", json!("string")),
+            ]);
+            let text = record("Envelope", fields).to_string();
+            let schema = Schema::parse_str(&text).unwrap();
+            let value = Value::try_from(payload).unwrap().resolve(&schema).unwrap();
+            let writer = apache_avro::writer::datum::GenericDatumWriter::builder(&schema)
+                .build()
+                .unwrap();
+            framed(
+                registry,
+                "t-value",
+                "AVRO",
+                &text,
+                &writer.write_value_to_vec(value).unwrap(),
+            )
+        }
+        Encoding::Protobuf => {
+            let schema = r#"syntax = "proto3";
                     message Envelope { Value before = 1; Value after = 2; Source source = 3; string op = 4;
                       message Value { int32 id = 1; string name = 2; } message Source { string table = 1; } }"#;
-                let delimited = |field: u8, bytes: &[u8]| {
-                    [&[field << 3 | 2, bytes.len() as u8], bytes].concat()
-                };
-                let row = after.map(|(id, name)| {
-                    delimited(2, &[&[8, id][..], &delimited(2, name.as_bytes())].concat())
-                });
-                let datum = [
-                    vec![0],
-                    row.unwrap_or_default(),
-                    delimited(3, &[]),
-                    delimited(4, op.as_bytes()),
-                ];
-                self.framed("t-value", "PROTOBUF", schema, &datum.concat())
-            }
-        })
-    }
+            let delimited =
+                |field: u8, bytes: &[u8]| [&[field << 3 | 2, bytes.len() as u8], bytes].concat();
+            let row = after.map(|(id, name)| {
+                delimited(2, &[&[8, id][..], &delimited(2, name.as_bytes())].concat())
+            });
+            let datum = [
+                vec![0],
+                row.unwrap_or_default(),
+                delimited(3, &[]),
+                delimited(4, op.as_bytes()),
+            ];
+            framed(registry, "t-value", "PROTOBUF", schema, &datum.concat())
+        }
+    })
+}
 
+impl Rig {
     fn change(
         &self,
         encoding: Encoding,
@@ -104,7 +108,12 @@ impl Rig {
         id: u8,
         name: &str,
     ) {
-        let message = self.envelope(encoding, op, (op != "d").then_some((id, name)));
+        let message = envelope(
+            &self.registry,
+            encoding,
+            op,
+            (op != "d").then_some((id, name)),
+        );
         self.send(partition, message.key(format!(r#"{{"id":{id}}}"#)).at(time));
     }
 }
@@ -157,13 +166,13 @@ async fn a_truncate_removes_the_earlier_rows_of_all_partitions() {
         rig.change(encoding, (1, 30), "c", 21, "after, elsewhere");
         assert_eq!(rig.latest(&["id"]).await.as_array().unwrap().len(), 21);
 
-        rig.send(0, rig.envelope(encoding, "t", None).at(20));
+        rig.send(0, envelope(&rig.registry, encoding, "t", None).at(20));
         rig.change(encoding, (0, 20), "c", 2, "after, at the same time");
         assert_eq!(rig.latest(&["id"]).await, json!([2, 21]), "{encoding:?}");
         rig.change(encoding, (1, 15), "c", 23, "before, but delayed");
         assert_eq!(rig.latest(&["id"]).await, json!([2, 21]), "{encoding:?}");
 
-        rig.send(1, rig.envelope(encoding, "t", None).at(40));
+        rig.send(1, envelope(&rig.registry, encoding, "t", None).at(40));
         rig.change(encoding, (0, 40), "c", 4, "elsewhere, at the same time");
         assert_eq!(rig.latest(&["id"]).await, json!([4]), "{encoding:?}");
     }
@@ -229,5 +238,35 @@ async fn expired_envelopes_fail_the_load_unless_a_window_is_set() {
             let error = load(&rig.user).await.unwrap_err().to_string();
             assert!(error.contains("rows may be missing") && error.contains("table.window.ms"));
         }
+    }
+}
+
+#[tokio::test]
+async fn archived_envelopes_keep_their_rows_and_their_effects() {
+    for encoding in ENCODINGS {
+        let (site, gateway) = Site::start(1, "").await;
+        let change = |op, id, name| {
+            let after = matches!(op, "c" | "u").then_some((id, name));
+            let message = envelope(&site.registry, encoding, op, after);
+            site.send(0, message.key(format!(r#"{{"id":{id}}}"#)));
+        };
+        change("c", 9, "truncated");
+        site.send(0, envelope(&site.registry, encoding, "t", None));
+        for (op, id, name) in [
+            ("c", 1, "Ada"),
+            ("c", 2, "Bo"),
+            ("c", 3, "Cy"),
+            ("d", 2, ""),
+        ] {
+            change(op, id, name);
+        }
+        gateway.archive_all().await;
+        site.empty_kafka(1);
+        change("u", 3, "Di");
+        assert_eq!(
+            gateway.newest("name").await,
+            json!(["Ada", "Di"]),
+            "{encoding:?}"
+        );
     }
 }

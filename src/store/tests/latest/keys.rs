@@ -1,6 +1,7 @@
 //! Which records have the same key, and which of those wins.
 
 use super::*;
+use crate::store::tests::archive::Site;
 
 #[tokio::test]
 async fn each_live_key_has_one_row_and_records_without_a_key_are_counted() {
@@ -73,10 +74,17 @@ async fn a_new_version_of_the_keys_schema_makes_no_new_keys() {
         json!({"name": "id", "type": "int"}),
         json!({"name": "region", "type": ["null", "string"], "default": null}),
     );
-    let avro = |fields, datum: &[u8]| rig.framed("t-key", "AVRO", &record(fields), datum);
+    let avro =
+        |fields, datum: &[u8]| framed(&rig.registry, "t-key", "AVRO", &record(fields), datum);
     let protobuf = |fields: &str, datum: &[u8]| {
         let schema = format!(r#"syntax = "proto3"; message K {{ {fields} }}"#);
-        rig.framed("proto", "PROTOBUF", &schema, &[&[0], datum].concat())
+        framed(
+            &rig.registry,
+            "proto",
+            "PROTOBUF",
+            &schema,
+            &[&[0], datum].concat(),
+        )
     };
     let same_keys = [
         vec![
@@ -102,7 +110,8 @@ async fn a_new_version_of_the_keys_schema_makes_no_new_keys() {
         vec![br#"{"a":2,"b":{"c":1,"d":3}}"#.to_vec()],
         vec![protobuf("string a = 1; string b = 2;", b"\x0a\x010")],
         vec![protobuf("string a = 1; string b = 2;", b"\x12\x010")],
-        vec![rig.framed(
+        vec![framed(
+            &rig.registry,
             "proto",
             "PROTOBUF",
             r#"syntax = "proto3"; message Other { int32 n = 1; }"#,
@@ -126,7 +135,7 @@ async fn a_new_version_of_the_keys_schema_makes_no_new_keys() {
 #[tokio::test]
 async fn no_older_value_stands_in_for_a_bad_record() {
     let rig = Rig::start(1).await;
-    let value = |datum| rig.framed("t-value", "AVRO", &record_schema("n"), datum);
+    let value = |datum| framed(&rig.registry, "t-value", "AVRO", &record_schema("n"), datum);
     rig.send(0, Message::new(value(&[2])).key("k"));
     rig.send(0, Message::new(value(&[0x80])).key("k"));
     let rows = rig.latest(&["n", "kafka_offset", "kafka_error"]).await;
@@ -155,4 +164,20 @@ async fn a_column_that_widens_keeps_its_rows_positions() {
     assert_eq!(rig.latest(&["n"]).await, json!([22, 23, 24]));
     rig.set(0, "k1", r#"{"n":0.5}"#);
     assert_eq!(rig.latest(&["n"]).await, json!([23.0, 24.0, 0.5]));
+}
+
+#[tokio::test]
+async fn an_archived_protobuf_key_is_the_same_as_a_later_versions() {
+    let (site, gateway) = Site::start(1, "").await;
+    let set = |fields: &str, id: u8, value: &str| {
+        let schema = format!(r#"syntax = "proto3"; message Key {{ {fields} }}"#);
+        let key = framed(&site.registry, "t-key", "PROTOBUF", &schema, &[0, 8, id]);
+        site.send(0, Message::new(value).key(key));
+    };
+    set("int32 id = 1;", 1, "old");
+    set("int32 id = 1;", 2, "kept");
+    gateway.archive_all().await;
+    site.empty_kafka(1);
+    set("int32 number = 1; string region = 2;", 1, "new");
+    assert_eq!(gateway.newest("value").await, json!(["kept", "new"]));
 }

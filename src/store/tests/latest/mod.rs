@@ -144,10 +144,16 @@ impl Rig {
     fn send(&self, partition: i32, message: Message) {
         self.cluster.produce("t", partition, &[message]);
     }
+}
 
-    /// Registers the schema, and frames the datum as Confluent does.
-    fn framed(&self, subject: &str, kind: &'static str, schema: &str, datum: &[u8]) -> Vec<u8> {
-        let id = self.registry.register(subject, kind, schema, &[]);
-        [&[0][..], &id.to_be_bytes(), datum].concat()
-    }
+/// Registers the schema, and frames the datum as Confluent does.
+fn framed(
+    registry: &sim::Registry,
+    subject: &str,
+    kind: &'static str,
+    schema: &str,
+    datum: &[u8],
+) -> Vec<u8> {
+    let id = registry.register(subject, kind, schema, &[]);
+    [&[0][..], &id.to_be_bytes(), datum].concat()
 }

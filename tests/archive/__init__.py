@@ -1,0 +1,1 @@
+"""Topics that are kept beyond their retention, in MinIO and in a folder."""

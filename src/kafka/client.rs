@@ -148,6 +148,16 @@ impl Client {
         .await
     }
 
+    /// Of all partitions, in order.
+    pub async fn high_watermarks(&self, topic: &Topic) -> Result<Vec<i64>, Error> {
+        let (cluster, partitions) = (&self.cluster, &Vec::from_iter(0..topic.partitions));
+        retry(cluster.options.timeout, |failures| async move {
+            let routes = cluster.routes(topic, failures).await?;
+            cluster.high_watermarks(topic, &routes, partitions).await
+        })
+        .await
+    }
+
     /// Asks the time index of each of `partitions`, in order.
     pub async fn match_time(
         &self,

@@ -26,6 +26,8 @@ def minio(tmp_path_factory):
 def gateway(tmp_path_factory, cluster_settings, minio):
     folder = tmp_path_factory.mktemp("archiving")
     cluster, topics = cluster_settings | archive_in(minio, "shared"), {"object.offsets": WIDTH}
+    # One sample names a schema that the registry lacks, and waits this long for it.
+    topics["index.refresh.ms"] = 2000
     config = settings_file(
         folder, cluster, WITH_CONTROLLER, topics, ADMIN, patterns={"kept-*": ARCHIVED}
     )
@@ -54,11 +56,11 @@ def place(request, prefix, tmp_path):
 def archiving(tmp_path, launch, cluster_settings):
     """Starts a gateway with an empty state folder, which archives that one topic."""
 
-    def start(topic, cluster, settings=None):
+    def start(topic, cluster, settings=None, gateway=None):
         config = settings_file(
             tmp_path / f"home-{next(NUMBERS)}",
             cluster_settings | cluster,
-            WITH_CONTROLLER,
+            WITH_CONTROLLER | (gateway or {}),
             {"object.offsets": WIDTH},
             ADMIN,
             patterns={topic.name: ARCHIVED | (settings or {})},

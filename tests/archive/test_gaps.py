@@ -1,12 +1,13 @@
 """What the archive has missed is named, and is never passed over in silence."""
 
 import json
+import signal
 
 import duckdb
 import pytest
 from pyiceberg.table import StaticTable
 
-from harness.faults import lost_in_an_election
+from harness.faults import leaders, lost_in_an_election
 from harness.gateway import admin
 from harness.iceberg import ARCHIVE, LATEST, NAMESPACE, ROOT, Rest, duckdb_attached
 from harness.kafka import start_kafka
@@ -16,7 +17,7 @@ from harness.process import eventually
 from harness.topic import Record, Topic, producer
 from tests.archive.support import archived, assert_values, command, rows_in, status
 from tests.iceberg.support import arrow_rows
-from tests.support import column, numbered
+from tests.support import IMPATIENT, column, numbered
 
 
 def assert_loads_fail(gateway, topic, *causes):
@@ -37,7 +38,7 @@ def test_retention_overtakes_the_archiver(archiving, new_topic, place):
     topic.delete_records(0, 25)
 
     gateway = archiving(topic, place.settings)
-    assert_loads_fail(gateway, topic, "10", "24")
+    assert_loads_fail(gateway, topic, "offsets 10 to 25 of partition 0")
     [gap] = archived(gateway, topic, 15)["gaps"]
     assert gap["offsets"] == {"start": 10, "end": 25}
     eventually(lambda: metric(gateway, "sakia_archive_gaps", topic=topic.name) == 1, "the metric")
@@ -65,24 +66,39 @@ def test_a_topic_that_is_created_again_starts_a_new_table(
     assert column(rows, "value") == list("01234")
 
 
-def test_records_that_an_election_lost_are_not_mixed_with_real_ones(archiving, prefix, tmp_path):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Broker 1 is the only controller, so faults strike the others."""
     quick = {"broker.heartbeat.interval.ms": "500", "broker.session.timeout.ms": "6000"}
-    with start_kafka(tmp_path / "kafka", size=3, extra=quick) as cluster:
-        config = {"unclean.leader.election.enable": "true"}
-        topic = Topic(cluster, producer(cluster), "unclean", config=config, replicas=[2, 3])
-        settings = {"bootstrap.servers": cluster.brokers[0].address}
-        gateway = archiving(topic, prefix.settings | settings)
-        topic.send([Record("kept")] * 50)
-        with lost_in_an_election(topic, leader=2, follower=3):
-            topic.send([Record("lost")] * 50)
-            archived(gateway, topic, 100)
-        topic.send([Record("other")] * 70, producer(cluster))
+    with start_kafka(tmp_path_factory.mktemp("faulty"), size=3, extra=quick) as cluster:
+        yield cluster
 
-        assert_loads_fail(gateway, topic, "election")
-        archived(gateway, topic, 120)
-        assert [gap["offsets"] for gap in status(gateway, topic)["gaps"]] == [
-            {"start": 50, "end": 100}
-        ]
-        command(gateway, "archive-accept-gap", topic.name)
-        with duckdb_attached(gateway) as lake:
-            assert_values(lake, topic, ["kept"] * 50 + ["other"] * 70)
+
+def test_records_that_an_election_lost_are_not_mixed_with_real_ones(archiving, prefix, cluster):
+    config = {"unclean.leader.election.enable": "true"}
+    topic = Topic(cluster, producer(cluster), "unclean", config=config, replicas=[2, 3])
+    gateway = archiving(topic, prefix.settings | {"bootstrap.servers": cluster.brokers[0].address})
+    topic.send([Record("kept")] * 50)
+    with lost_in_an_election(topic, leader=2, follower=3):
+        topic.send([Record("lost")] * 50)
+        archived(gateway, topic, 100)
+    topic.send([Record("other")] * 70, producer(cluster))
+
+    assert_loads_fail(gateway, topic, "election")
+    [gap] = archived(gateway, topic, 120)["gaps"]
+    assert gap["offsets"] == {"start": 50, "end": 100}
+    command(gateway, "archive-accept-gap", topic.name)
+    with duckdb_attached(gateway) as lake:
+        assert_values(lake, topic, ["kept"] * 50 + ["other"] * 70)
+
+
+def test_a_partition_without_a_leader_leaves_the_others_to_be_archived(archiving, prefix, cluster):
+    """Comes last, since the broker stays dead."""
+    topic = Topic(cluster, producer(cluster), "spread", partitions=3)
+    assert leaders(topic) == {1, 2, 3}
+    topic.send(Record("value", partition=partition) for partition in range(3))
+    cluster.brokers[2].process.stop(signal.SIGKILL)
+    settings = prefix.settings | {"bootstrap.servers": cluster.brokers[0].address}
+    gateway = archiving(topic, settings, gateway=IMPATIENT)
+    archived(gateway, topic, 2)
+    eventually(lambda: status(gateway, topic)["error"], "the third partition's error")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import duckdb
 import polars
 import pytest
+from pyiceberg.exceptions import BadRequestError
 
 from harness.clickhouse import ClickHouseError
 from harness.clients import duckdb_rows
@@ -19,6 +20,8 @@ from tests.archive.support import archived, status
 from tests.support import numbered, offsets
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+# The second is how ClickHouse says it.
+TOO_EARLY = "before-the-oldest-snapshot|No snapshot found"
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def history(gateway, catalog, kept_topic):
     return topic.name, moments
 
 
-def assert_travels(run, table, history, by_time, by_id, refusal):
+def assert_travels(run, table, history, by_time, by_id, error):
     """Both a scan and a count, since engines answer the second from metadata."""
     _, moments = history
     for moment in moments:
@@ -58,7 +61,7 @@ def assert_travels(run, table, history, by_time, by_id, refusal):
             assert sorted(offsets(rows)) == list(range(moment.rows))
             assert run(f"SELECT count(*) AS n FROM {table} {clause}") == [{"n": moment.rows}]
     for selected in ("*", "count(*)"):
-        with refusal():
+        with pytest.raises(error, match=TOO_EARLY):
             run(f"SELECT {selected} FROM {table} {by_time(Moment(LONG_AGO, 0, 0))}")
 
 
@@ -69,7 +72,7 @@ def test_duckdb(lake, history):
         history,
         lambda moment: f"AT (TIMESTAMP => TIMESTAMP '{spelled(moment.time)}')",
         lambda moment: f"AT (VERSION => {moment.snapshot})",
-        lambda: pytest.raises(duckdb.Error, match="no-time-travel"),
+        duckdb.Error,
     )
 
 
@@ -81,7 +84,7 @@ def test_spark(request, history, name):
         history,
         lambda moment: f"TIMESTAMP AS OF '{spelled(moment.time)}'",
         lambda moment: f"VERSION AS OF {moment.snapshot}",
-        lambda: pytest.raises(SparkError, match="Cannot find a snapshot older than"),
+        SparkError,
     )
 
 
@@ -93,7 +96,7 @@ def test_trino(trino, history):
         history,
         lambda moment: f"FOR TIMESTAMP AS OF TIMESTAMP '{spelled(moment.time)} UTC'",
         lambda moment: f"FOR VERSION AS OF {moment.snapshot}",
-        lambda: pytest.raises(TrinoError, match="No version history"),
+        TrinoError,
     )
 
 
@@ -105,7 +108,7 @@ def test_clickhouse(clickhouse, history):
         history,
         lambda moment: f"SETTINGS iceberg_timestamp_ms = {moment.ms}",
         lambda moment: f"SETTINGS iceberg_snapshot_id = {moment.snapshot}",
-        lambda: pytest.raises(ClickHouseError, match="No snapshot found"),
+        ClickHouseError,
     )
 
 
@@ -120,7 +123,13 @@ def test_pyiceberg_and_polars(gateway, history, properties):
             polars.scan_iceberg(table, snapshot_id=moment.snapshot).collect().to_dicts(),
         ):
             assert sorted(offsets(rows)) == list(range(moment.rows))
-    assert table.snapshot_as_of_timestamp(Moment(LONG_AGO, 0, 0).ms) is None
+    past = table.snapshot_as_of_timestamp(Moment(LONG_AGO, 0, 0).ms).snapshot_id
+    for read in [
+        lambda: table.scan(snapshot_id=past).count(),
+        lambda: polars.scan_iceberg(table, snapshot_id=past).select(polars.len()).collect(),
+    ]:
+        with pytest.raises((OSError, BadRequestError), match=f"{TOO_EARLY}|no snapshot that old"):
+            read()
 
 
 def test_spark_reads_what_came_between_two_snapshots(spark, history):

@@ -50,13 +50,18 @@ def test_archived_records_cost_the_brokers_nothing(archiving, new_topic, prefix)
     assert fetched(reader) == 0 < fetched(writer)
 
 
+def from_pyiceberg(seen, expected):
+    """It gives a null list or map of structs as an empty one."""
+    return None if expected is None and seen in ([], {}) else seen
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_sample_from_the_archive_alone(gateway, lake, catalog, kept_topic, registry, name):
     sample = write_sample(kept_topic(), registry, name)
     archived(gateway, sample.topic, len(sample.rows))
     empty_kafka(sample.topic)
     assert_rows(rows_in(lake, NAMESPACE, sample.topic), sample.table_rows)
-    assert_rows(by_pyiceberg(catalog, sample.topic.name), sample.table_rows)
+    assert_rows(by_pyiceberg(catalog, sample.topic.name), sample.table_rows, from_pyiceberg)
     assert_rows(by_polars(catalog, sample.topic.name), sample.table_rows)
     assert offsets(rows_in(lake, ARCHIVE, sample.topic)) == list(range(len(sample.rows)))
 

@@ -6,7 +6,7 @@ use crate::format::encode::{Bound, ColumnSummary};
 
 /// The field ids of `kafka_partition`, `kafka_offset` and `kafka_timestamp`.
 pub(super) const PARTITION_ID: i32 = 1;
-const OFFSET_ID: i32 = 2;
+pub(super) const OFFSET_ID: i32 = 2;
 pub(super) const TIMESTAMP_ID: i32 = 3;
 /// That of the column `file_path` in a file of position deletes.
 const FILE_PATH_ID: i32 = 2_147_483_546;

@@ -13,7 +13,7 @@ use crate::format::decode::{
 use crate::format::error::RenderError;
 use crate::format::limits;
 use crate::format::record::Record;
-use crate::format::schema::SchemaId;
+use crate::format::schema::{Column, SchemaId};
 
 /// The schemas and columns that a range's records use. The order of the records decides only that of some columns.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -206,8 +206,19 @@ impl SchemaUsage {
     /// Adds a value schema that no record may have used yet.
     pub fn expect(&mut self, id: SchemaId, schema: &WriterSchema) {
         let newest = self.uses.values.ids.values().rfind(|it| !it.is_empty());
+        let mut selectors = schema.likely_selectors(newest);
+        // Archived records do not say which of a file's messages they were. A guess must have something in common with them.
+        if newest.is_none() && !self.archived.is_empty() {
+            let known = || self.archived.iter().flat_map(|it| it.columns());
+            let is_known = |column: &Column| known().any(|it| it.source_name == column.source_name);
+            selectors.retain(|it| {
+                schema
+                    .source(it)
+                    .is_ok_and(|it| it.columns().iter().any(is_known))
+            });
+        }
         if self.expected.iter().all(|(known, _)| *known != id) {
-            self.expected.push((id, schema.likely_selectors(newest)));
+            self.expected.push((id, selectors));
         }
     }
 

@@ -77,6 +77,27 @@ impl Cluster {
         in_order(partitions, try_join_all(asking).await?)
     }
 
+    /// Where the logs end, with what open transactions have written.
+    pub async fn high_watermarks(
+        &self,
+        topic: &Topic,
+        routes: &Routes,
+        partitions: &[i32],
+    ) -> Attempt<Vec<i64>> {
+        let ask = |led| async move {
+            let ends = self
+                .list_offsets_at(topic, &led, LATEST, Isolation::Uncommitted)
+                .await?;
+            Attempt::Ok(
+                ends.into_iter()
+                    .filter_map(|(partition, end)| Some((partition, end?.offset)))
+                    .collect(),
+            )
+        };
+        let asking: Vec<_> = by_leader(routes, partitions)?.map(ask).collect();
+        in_order(partitions, try_join_all(asking).await?)
+    }
+
     /// `timestamp_ms` must be above 0, since Kafka gives special meanings to lower times.
     pub async fn match_time(
         &self,
@@ -233,6 +254,21 @@ impl Cluster {
         led: &LedPartitions<'_>,
         timestamp: i64,
     ) -> Attempt<HashMap<i32, Option<Stamped>>> {
+        // An open transaction would hide the answers that lie behind it.
+        let isolation = match timestamp {
+            LATEST => Isolation::Committed,
+            _ => Isolation::Uncommitted,
+        };
+        self.list_offsets_at(topic, led, timestamp, isolation).await
+    }
+
+    async fn list_offsets_at(
+        &self,
+        topic: &Topic,
+        led: &LedPartitions<'_>,
+        timestamp: i64,
+        isolation: Isolation,
+    ) -> Attempt<HashMap<i32, Option<Stamped>>> {
         // An older broker would take these special values for ordinary times.
         let is_understood = match timestamp {
             NEWEST => led.broker.has(Feature::NewestTimestamp).await?,
@@ -251,11 +287,6 @@ impl Cluster {
             current_leader_epoch,
             timestamp,
             ..Default::default()
-        };
-        // An open transaction would hide the answers that lie behind it.
-        let isolation = match timestamp {
-            LATEST => Isolation::Committed,
-            _ => Isolation::Uncommitted,
         };
         let request = ListOffsetsRequestData {
             replica_id: CONSUMER,

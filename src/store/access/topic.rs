@@ -115,6 +115,10 @@ impl AuthorizedTopic {
             .await
     }
 
+    pub async fn high_watermarks(&self) -> Result<Vec<i64>, Error> {
+        (self.login.kafka.high_watermarks(&self.topic).await).map_err(|error| self.explain(error))
+    }
+
     /// A time by which all of the partition's readable records had been written.
     pub fn written_by(&self, partition: i32) -> tokio::time::Instant {
         let observed = self.login.observations.partition(self.id(), partition);

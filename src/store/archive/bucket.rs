@@ -14,7 +14,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{Error as StoreError, GetOptions, ObjectStoreExt, PutMode};
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::client::{self, StoreClient};
@@ -27,6 +27,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A file is sent in one request, since parts would outlive a gateway that is killed. So it is read into memory, and this
 /// bounds that.
 const UPLOAD_BYTES: u32 = 64 << 20;
+/// Files of all topics that are being written or wait for their upload. This bounds the disk space that a slow store costs.
+const MOST_DRAFTS: usize = 32;
 
 pub(in crate::store) struct Bucket {
     pub url: String,
@@ -34,6 +36,7 @@ pub(in crate::store) struct Bucket {
     /// That of a `file://` URL.
     folder: Option<PathBuf>,
     uploads: Semaphore,
+    drafts: Semaphore,
     has_passed: OnceCell<()>,
     /// The store's own words can name its address and its login, so only operators get them.
     last_fault: Mutex<Option<String>>,
@@ -66,6 +69,7 @@ impl Bucket {
             folder: (settings.kind == StoreKind::Folder)
                 .then(|| format!("/{}", settings.prefix()).into()),
             uploads: Semaphore::new(UPLOAD_BYTES as usize),
+            drafts: Semaphore::new(MOST_DRAFTS),
             has_passed: OnceCell::new(),
             last_fault: Mutex::default(),
         })
@@ -163,6 +167,11 @@ impl Bucket {
     pub async fn put(&self, path: &str, bytes: Bytes) -> Result<(), Error> {
         let outcome = self.client.put(&parse(path)?, bytes.into()).await;
         outcome.map(drop).map_err(|it| self.explain(it))
+    }
+
+    /// To be held from before a file is written until it is uploaded.
+    pub async fn place_for_draft(&self) -> Option<SemaphorePermit<'_>> {
+        self.drafts.acquire().await.ok()
     }
 
     pub async fn upload(&self, path: &str, mut file: File, size: u64) -> Result<(), Error> {

@@ -1,12 +1,19 @@
 //! Finds where Kafka's log no longer goes on from an archive.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::table::in_parallel;
 use crate::format::archive::{Gap, GapCause, Position, Progress};
-use crate::kafka::{Bounds, Evidence};
+use crate::kafka::{Bounds, Cleanup, Evidence};
 use crate::store::access::AuthorizedTopic;
 use crate::store::error::Error;
+use crate::store::view::View;
 
 const MOST_NAMED_GAPS: usize = 10;
+/// Kafka's default, for a login that may not ask.
+const USUAL_TOMBSTONE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 /// A gap that no commit has recorded.
 pub(in crate::store) struct Break {
@@ -18,21 +25,21 @@ pub(in crate::store) struct Break {
 pub(in crate::store) async fn find_breaks(
     topic: &AuthorizedTopic,
     progress: &Progress,
-    bounds: &[Bounds],
+    log_starts: Vec<(i32, i64)>,
 ) -> Result<Vec<Break>, Error> {
-    let checks = (0..)
-        .zip(bounds)
-        .map(|(partition, Bounds { offsets, .. })| async move {
+    let checks = log_starts
+        .into_iter()
+        .map(|(partition, log_start)| async move {
             match progress.position(partition) {
-                Some(position) if position.end < offsets.start => Ok(Some(Break {
+                Some(position) if position.end < log_start => Ok(Some(Break {
                     gap: Gap {
                         partition,
-                        offsets: position.end..offsets.start,
+                        offsets: position.end..log_start,
                         cause: GapCause::Retention,
                     },
                     shared_epoch: None,
                 })),
-                Some(position) => lost_in_election(topic, partition, position, offsets.start).await,
+                Some(position) => lost_in_election(topic, partition, position, log_start).await,
                 None => Ok(None),
             }
         });
@@ -87,7 +94,8 @@ pub(in crate::store) async fn require_no_gap(
     progress: &Progress,
     bounds: &[Bounds],
 ) -> Result<(), Error> {
-    let breaks = find_breaks(topic, progress, bounds).await?;
+    let log_starts = (0..).zip(bounds.iter().map(|it| it.offsets.start));
+    let breaks = find_breaks(topic, progress, log_starts.collect()).await?;
     let all = Vec::from_iter(progress.gaps.iter().chain(breaks.iter().map(|it| &it.gap)));
     if all.is_empty() {
         return Ok(());
@@ -100,5 +108,38 @@ pub(in crate::store) async fn require_no_gap(
         "The archive of {0:?} has a gap: {1}. To read the table as it is, an admin runs `sakia admin archive-accept-gap {0}`.",
         topic.name(),
         named.join("; ")
+    )))
+}
+
+/// Kafka still has each tombstone that was written after this time.
+pub(in crate::store) async fn tombstones_since_ms(view: &View, now_ms: i64) -> Result<i64, Error> {
+    let lifetime = match view.topic.cleanup(view.settings.index_refresh).await? {
+        Cleanup::Compact { tombstone_lifetime } => tombstone_lifetime,
+        Cleanup::Delete | Cleanup::Unknown => USUAL_TOMBSTONE_LIFETIME,
+    };
+    Ok(now_ms.saturating_sub(lifetime.as_millis().try_into().unwrap_or(i64::MAX)))
+}
+
+/// Fails if Kafka may have dropped a tombstone from past the archive's `position`. An archiver that cannot commit cannot
+/// record that gap either.
+pub(in crate::store) async fn require_tombstones(
+    view: &View,
+    partition: i32,
+    position: &Position,
+) -> Result<(), Error> {
+    let since_ms = tombstones_since_ms(view, Timestamp::now().as_millisecond()).await?;
+    if position.caught_up_ms >= since_ms
+        || view
+            .topic
+            .active_from(partition, position.end)
+            .await?
+            .is_some()
+    {
+        return Ok(());
+    }
+    Err(Error::Unavailable(format!(
+        "The archive of {:?} lags by more than delete.retention.ms in partition {partition}, so deleted keys might show. Try \
+         again after its next commit, or see `sakia admin archive-status`.",
+        view.topic.name()
     )))
 }

@@ -11,5 +11,7 @@ mod table;
 
 pub(super) use bucket::{Bucket, Unfit};
 pub(super) use client::StoreClient;
-pub(super) use gaps::{Break, find_breaks, lost_in_election, require_no_gap};
+pub(super) use gaps::{
+    Break, find_breaks, lost_in_election, require_no_gap, require_tombstones, tombstones_since_ms,
+};
 pub(super) use table::{Archive, Archives, EXISTENCE_MAX_AGE, in_parallel};

@@ -14,8 +14,8 @@ use uuid::Uuid;
 
 use super::bucket::{Bucket, gone};
 use crate::format::archive::{
-    ArchiveMetadata, AvroName, HINT_PATH, ListedManifest, METADATA_FOLDER, StoredManifest,
-    metadata_path, read_list, version_of,
+    ArchiveMetadata, AvroName, FileOutline, HINT_PATH, ListedManifest, METADATA_FOLDER,
+    StoredManifest, metadata_path, read_list, version_of,
 };
 use crate::store::access::{AuthorizedTopic, TopicId};
 use crate::store::error::Error;
@@ -33,8 +33,9 @@ const MOST_REMEMBERED: u64 = 10_000;
 pub(in crate::store) struct Archives {
     pub bucket: Arc<Bucket>,
     open: moka::sync::Cache<TopicId, Arc<Archive>>,
-    /// These two are by path.
+    /// These three are by path.
     manifests: Cache<String, Arc<StoredManifest>>,
+    outlines: Cache<String, Arc<[FileOutline]>>,
     sizes: Cache<String, u64>,
 }
 
@@ -48,6 +49,7 @@ pub(in crate::store) struct Archive {
     /// Those who find a new version wait for one download of it.
     download: tokio::sync::Mutex<()>,
     manifests: Cache<String, Arc<StoredManifest>>,
+    outlines: Cache<String, Arc<[FileOutline]>>,
     sizes: Cache<String, u64>,
 }
 
@@ -56,8 +58,15 @@ impl Archives {
         Self {
             bucket: Arc::new(bucket),
             open: moka::sync::Cache::builder().time_to_idle(IDLENESS).build(),
+            outlines: Cache::builder()
+                .max_capacity(memory_bytes / 2)
+                .time_to_idle(IDLENESS)
+                .weigher(|path: &String, it: &Arc<[FileOutline]>| {
+                    (path.len() + size_of_val(&**it)) as u32
+                })
+                .build(),
             manifests: Cache::builder()
-                .max_capacity(memory_bytes)
+                .max_capacity(memory_bytes / 2)
                 .time_to_idle(IDLENESS)
                 .weigher(|_, it: &Arc<StoredManifest>| it.size().try_into().unwrap_or(u32::MAX))
                 .build(),
@@ -78,6 +87,7 @@ impl Archives {
                 head: Mutex::default(),
                 download: tokio::sync::Mutex::default(),
                 manifests: self.manifests.clone(),
+                outlines: self.outlines.clone(),
                 sizes: self.sizes.clone(),
             })
         })
@@ -198,6 +208,24 @@ impl Archive {
             StoredManifest::read(&name, bytes).map(Arc::new)
         });
         (self.manifests.try_get_with(self.path(&path), read).await).map_err(Arc::unwrap_or_clone)
+    }
+
+    /// A load looks at all of an archive's files, and their manifests would not fit in memory.
+    pub async fn outline(&self, name: AvroName) -> Result<Arc<[FileOutline]>, Error> {
+        let read = async {
+            Ok(self
+                .manifest(name)
+                .await?
+                .entries
+                .iter()
+                .map(|it| it.file.outline())
+                .collect())
+        };
+        (self
+            .outlines
+            .try_get_with(self.path(&name.path()), read)
+            .await)
+            .map_err(Arc::unwrap_or_clone)
     }
 
     pub fn forget_manifests(&self) {

@@ -9,121 +9,169 @@ use futures::{StreamExt, stream};
 use rand::seq::SliceRandom;
 use tokio::time::Instant;
 
+use super::backlog::{Backlog, SchemaWait};
+use super::look::Look;
 use super::transaction::Transaction;
-use crate::format::FileColumns;
 use crate::format::archive::{
-    ArchiveColumns, ArchiveMetadata, ArchivedFile, FileFacts, Gap, GapCause, Operation, Position,
+    ArchiveMetadata, ArchivedFile, FileFacts, Gap, GapCause, Operation, Position,
 };
 use crate::kafka::{Bounds, Cleanup, Evidence};
-use crate::store::archive::lost_in_election;
+use crate::store::archive::{lost_in_election, tombstones_since_ms};
 use crate::store::error::Error;
-use crate::store::render::Rendered;
 
-/// A file is meant to have about so many bytes or rows, and is cut smaller if it would pass the last.
-const USUAL_BYTES: u64 = 32 << 20;
-const USUAL_ROWS: u64 = 1_000_000;
-const MOST_BYTES: u64 = 128 << 20;
-/// Up to so many offsets are simply tried as one file.
-const FEW_OFFSETS: u64 = 1_000;
 /// A backlog is committed in steps of half an interval, but of no less than this.
 const LEAST_STEP: Duration = Duration::from_secs(5);
-/// Kafka's default, for a login that may not ask.
-const USUAL_TOMBSTONE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 const KEPT_EPOCHS: usize = 8;
 
-/// One look at a topic.
-pub(super) struct Look {
-    pub bounds: Vec<Bounds>,
-    /// From before Kafka was asked.
-    pub at_ms: i64,
-    /// By partition, when this gateway last saw that all was archived. A look that finds nothing new makes no commit.
-    pub caught_up_ms: Vec<i64>,
+pub(super) struct Append<'a> {
+    pub look: &'a Look,
+    /// The partitions to read, each with when this gateway last saw that all of it was archived. The archive does not know
+    /// that, since a look that finds nothing new makes no commit.
+    pub partitions: BTreeMap<i32, i64>,
+    pub schema_wait: &'a SchemaWait,
 }
 
-/// Some offsets that have been read, and their file unless they have no record.
-struct Piece {
-    offsets: Range<i64>,
-    evidence: Option<Evidence>,
-    has_holes: bool,
-    file: Option<(ArchivedFile, FileColumns)>,
-}
-
-/// One partition's pieces, and what is left to read.
-struct Backlog {
-    partition: i32,
-    pieces: Vec<Piece>,
-    rest: Range<i64>,
-    /// That of the next piece, once one has shown what offsets take.
-    length: Option<u64>,
-    failure: Option<Error>,
-}
-
-/// A partition that fails holds up no other: its error comes after their commit.
-pub(super) async fn append(transaction: &mut Transaction, look: &Look) -> Result<(), Error> {
-    let progress = &transaction.head.progress;
-    let backlogs = (0..)
-        .zip(&look.bounds)
-        .filter_map(|(partition, Bounds { offsets, .. })| {
-            let end = progress.position(partition).map(|it| it.end);
+impl Append<'_> {
+    /// A partition that fails holds up no other: its error comes after their commit.
+    pub async fn run(&self, transaction: &mut Transaction) -> Result<(), Error> {
+        let backlogs = self.partitions.keys().filter_map(|&partition| {
+            let Bounds { offsets, .. } = self.look.bounds.get(&partition)?;
+            let end = transaction
+                .head
+                .progress
+                .position(partition)
+                .map(|it| it.end);
             let rest = end.unwrap_or(offsets.start)..offsets.end;
             (end.is_none() || !rest.is_empty()).then(|| Backlog::new(partition, rest))
         });
-    let mut backlogs = Vec::from_iter(backlogs);
-    if backlogs.is_empty() {
-        return Ok(());
-    }
-    read_in_turns(transaction, &mut backlogs).await;
-    drop_what_elections_took(transaction, &mut backlogs).await?;
-
-    let view = &transaction.view;
-    let (cleanup, told) = tokio::try_join!(
-        view.cleanup(),
-        view.topic.cleanup(view.settings.index_refresh)
-    )?;
-    let tombstone_lifetime = match told {
-        Cleanup::Compact { tombstone_lifetime } => tombstone_lifetime,
-        Cleanup::Delete | Cleanup::Unknown => USUAL_TOMBSTONE_LIFETIME,
-    };
-    while let Some(mut next) = transaction.next() {
-        let Some(files) = add_pieces(&mut next, &backlogs, look, tombstone_lifetime)? else {
-            break;
-        };
-        next.progress.compacted =
-            (cleanup != Cleanup::Unknown).then_some(cleanup != Cleanup::Delete);
-        if !files.is_empty() {
-            let kept = transaction.archive.manifests(&transaction.head).await?;
-            transaction
-                .add_snapshot(&mut next, Operation::Append, (kept, Vec::new()), files)
-                .await?;
+        let mut backlogs = Vec::from_iter(backlogs);
+        if backlogs.is_empty() {
+            return Ok(());
         }
-        transaction.commit(next).await?;
-    }
-    backlogs
-        .into_iter()
-        .find_map(|it| it.failure)
-        .map_or(Ok(()), Err)
-}
+        self.read_in_turns(transaction, &mut backlogs).await;
+        drop_what_elections_took(transaction, &mut backlogs).await?;
 
-/// Each partition gets one piece before any gets another, so that retention does not overtake one that waits.
-async fn read_in_turns(transaction: &Transaction, backlogs: &mut [Backlog]) {
-    let deadline = Instant::now() + LEAST_STEP.max(transaction.view.settings.archive_interval / 2);
-    backlogs.shuffle(&mut rand::rng());
-    while Instant::now() < deadline {
-        let unfinished = backlogs
-            .iter_mut()
-            .filter(|it| !it.rest.is_empty() && it.failure.is_none());
-        let turns = Vec::from_iter(unfinished.map(|backlog| async move {
-            if Instant::now() < deadline {
-                backlog.failure = backlog.read_piece(transaction).await.err();
+        let (view, now_ms) = (&transaction.view, transaction.clock.now_ms());
+        let (cleanup, since_ms) =
+            tokio::try_join!(view.cleanup(), tombstones_since_ms(view, now_ms))?;
+        while let Some(mut next) = transaction.next() {
+            let Some(files) = self.add_pieces(&mut next, &backlogs, since_ms) else {
+                break;
+            };
+            next.progress.compacted =
+                (cleanup != Cleanup::Unknown).then_some(cleanup != Cleanup::Delete);
+            if !files.is_empty() {
+                let kept = transaction.archive.manifests(&transaction.head).await?;
+                transaction
+                    .add_snapshot(&mut next, Operation::Append, (kept, Vec::new()), files)
+                    .await?;
             }
-        }));
-        if turns.is_empty() {
-            break;
+            transaction.commit(next).await?;
         }
-        stream::iter(turns)
-            .buffer_unordered(transaction.objects.permits.count())
-            .count()
-            .await;
+        transaction.give_up_files().await?;
+        backlogs
+            .into_iter()
+            .find_map(|it| it.failure)
+            .map_or(Ok(()), Err)
+    }
+
+    /// Each partition gets one piece before any gets another, so that retention does not overtake one that waits.
+    async fn read_in_turns(&self, transaction: &Transaction, backlogs: &mut [Backlog]) {
+        let deadline =
+            Instant::now() + LEAST_STEP.max(transaction.view.settings.archive_interval / 2);
+        backlogs.shuffle(&mut rand::rng());
+        while Instant::now() < deadline && backlogs.iter().any(Backlog::has_more) {
+            let unfinished = backlogs.iter_mut().filter(|it| it.has_more());
+            let turns = Vec::from_iter(unfinished.map(|backlog| async move {
+                if Instant::now() < deadline {
+                    backlog.failure = backlog
+                        .read_piece(transaction, self.schema_wait)
+                        .await
+                        .err();
+                }
+            }));
+            stream::iter(turns)
+                .buffer_unordered(transaction.objects.permits.count())
+                .count()
+                .await;
+        }
+    }
+
+    /// Moves `next` past the pieces that go on from its positions, and gives their files. `None` if there is no such piece.
+    /// Kafka still has each tombstone that was written after `since_ms`.
+    fn add_pieces(
+        &self,
+        next: &mut ArchiveMetadata,
+        backlogs: &[Backlog],
+        since_ms: i64,
+    ) -> Option<Vec<Arc<ArchivedFile>>> {
+        let (mut files, mut has_moved, at_ms) = (Vec::new(), false, self.look.at_ms);
+        for &Backlog {
+            partition,
+            ref pieces,
+            ..
+        } in backlogs
+        {
+            let has_begun = matches!(
+                next.progress.partitions.get(partition as usize),
+                Some(Some(_))
+            );
+            for piece in pieces {
+                let Range { start, end } = piece.offsets;
+                let mut position = match next.progress.position(partition) {
+                    Some(position) if position.end == start && start < end => position.clone(),
+                    Some(_) => continue,
+                    None => Position {
+                        start,
+                        last_file_end: start,
+                        caught_up_ms: at_ms,
+                        ..Position::default()
+                    },
+                };
+                if let Some(file @ (_, columns)) = &piece.file {
+                    // It clashes with another new piece. The next round meets that in the head, and reports it.
+                    if next.include(columns).is_err() {
+                        break;
+                    }
+                    files.push((file, std::mem::replace(&mut position.last_file_end, end)));
+                }
+                position.caught_up_ms = position.caught_up_ms.min(at_ms);
+                let is_late = position.caught_up_ms.max(self.partitions[&partition]) < since_ms;
+                if piece.has_holes && is_late && has_begun {
+                    let (offsets, cause) = (start..end, GapCause::Compaction);
+                    next.progress.add_gap(Gap {
+                        partition,
+                        offsets,
+                        cause,
+                    });
+                }
+                piece
+                    .evidence
+                    .into_iter()
+                    .for_each(|it| rely_on(&mut position, it));
+                (position.end, has_moved) = (end, true);
+                next.progress.set_position(partition, position);
+            }
+        }
+        for (&partition, bounds) in &self.look.bounds {
+            if let Some(Some(position)) = next.progress.partitions.get_mut(partition as usize)
+                && position.end >= bounds.offsets.end
+            {
+                position.caught_up_ms = at_ms;
+            }
+        }
+        let described = files.into_iter().map(|((file, own), follows)| {
+            let facts = FileFacts {
+                archived_ms: next.updated_ms,
+                follows,
+                ..next.columns().facts_of(own)
+            };
+            Arc::new(ArchivedFile {
+                facts,
+                ..file.clone()
+            })
+        });
+        has_moved.then(|| described.collect())
     }
 }
 
@@ -132,18 +180,28 @@ async fn drop_what_elections_took(
     transaction: &Transaction,
     backlogs: &mut [Backlog],
 ) -> Result<(), Error> {
+    let read = Vec::from_iter(
+        backlogs
+            .iter()
+            .filter(|it| !it.pieces.is_empty())
+            .map(|it| it.partition),
+    );
     let topic = &transaction.view.topic;
-    let bounds = topic.all_bounds().await?;
+    let look = Look::at(topic, &read, transaction.clock.now_ms()).await?;
     for Backlog {
         partition, pieces, ..
     } in backlogs
     {
-        let log_start = bounds[*partition as usize].offsets.start;
-        let mut holds = match transaction.head.progress.position(*partition) {
-            Some(position) => lost_in_election(topic, *partition, position, log_start)
-                .await?
-                .is_none(),
-            None => true,
+        let mut holds = match (
+            look.bounds.get(partition),
+            transaction.head.progress.position(*partition),
+        ) {
+            (Some(bounds), Some(position)) => {
+                lost_in_election(topic, *partition, position, bounds.offsets.start)
+                    .await?
+                    .is_none()
+            }
+            (bounds, _) => bounds.is_some(),
         };
         for evidence in Vec::from_iter(pieces.iter().filter_map(|it| it.evidence)) {
             holds = holds && topic.log_holds(*partition, evidence).await?;
@@ -153,163 +211,6 @@ async fn drop_what_elections_took(
         }
     }
     Ok(())
-}
-
-impl Backlog {
-    fn new(partition: i32, rest: Range<i64>) -> Self {
-        // A partition that is empty when archiving begins still gets its position.
-        let nothing = rest.is_empty().then(|| Piece {
-            offsets: rest.start..rest.start,
-            evidence: None,
-            has_holes: false,
-            file: None,
-        });
-        Self {
-            partition,
-            pieces: Vec::from_iter(nothing),
-            rest,
-            length: None,
-            failure: None,
-        }
-    }
-
-    async fn read_piece(&mut self, transaction: &Transaction) -> Result<(), Error> {
-        let (view, left) = (&transaction.view, self.rest.end.abs_diff(self.rest.start));
-        let wanted = match self.length {
-            Some(length) => length,
-            None if left <= FEW_OFFSETS => left,
-            None => {
-                let bytes_per_offset = view
-                    .topic
-                    .bytes_per_offset(self.partition, self.rest.clone())
-                    .await?;
-                ((USUAL_BYTES as f64 / bytes_per_offset) as u64).clamp(1, USUAL_ROWS)
-            }
-        };
-        // Equal pieces leave no small one at the end.
-        let length = left.div_ceil(left.div_ceil(wanted));
-        let offsets = self.rest.start..self.rest.start.saturating_add_unsigned(length);
-        let max_bytes = if length > 1 { MOST_BYTES } else { u64::MAX };
-        let (object, seed) = (
-            view.object(self.partition, offsets.clone()),
-            transaction.head.columns().inferred_so_far(),
-        );
-        let Rendered {
-            draft,
-            measurement,
-            columns,
-            ..
-        } = match transaction
-            .objects
-            .render_unpublished(object, seed, max_bytes)
-            .await
-        {
-            Err(Error::TooLarge(_)) if length > 1 => {
-                self.length = Some(length.div_ceil(4));
-                return Ok(());
-            }
-            rendered => rendered?,
-        };
-        let room = (USUAL_BYTES as f64 / measurement.size as f64)
-            .min(USUAL_ROWS as f64 / measurement.rows as f64);
-        self.length = Some(((length as f64 * room.min(16.0)) as u64).max(1));
-        let file = transaction.upload(
-            (self.partition, offsets.clone()),
-            draft,
-            (measurement.rows, measurement.columns),
-        );
-        let file = file.await?.map(|file| (file, columns));
-        self.rest.start = offsets.end;
-        self.pieces.push(Piece {
-            has_holes: (measurement.compaction)
-                .is_some_and(|it| !it.holes.within(&offsets).is_empty()),
-            evidence: Some(measurement.freshness.evidence),
-            offsets,
-            file,
-        });
-        Ok(())
-    }
-}
-
-/// Moves `next` past the pieces that go on from its positions, and gives their files. `None` if there is no such piece.
-fn add_pieces(
-    next: &mut ArchiveMetadata,
-    backlogs: &[Backlog],
-    look: &Look,
-    tombstone_lifetime: Duration,
-) -> Result<Option<Vec<Arc<ArchivedFile>>>, Error> {
-    let (mut files, mut has_moved) = (Vec::new(), false);
-    for Backlog {
-        partition, pieces, ..
-    } in backlogs
-    {
-        let has_begun = matches!(
-            next.progress.partitions.get(*partition as usize),
-            Some(Some(_))
-        );
-        for piece in pieces {
-            let Range { start, end } = piece.offsets;
-            let mut position = match next.progress.position(*partition) {
-                Some(position) if position.end == start && start < end => position.clone(),
-                Some(_) => continue,
-                None => Position {
-                    start,
-                    last_file_end: start,
-                    caught_up_ms: look.at_ms,
-                    ..Position::default()
-                },
-            };
-            // A tombstone that was written since the archive last had everything may have expired by now.
-            position.caught_up_ms = position.caught_up_ms.min(look.at_ms);
-            let caught_up_ms = position
-                .caught_up_ms
-                .max(look.caught_up_ms[*partition as usize]);
-            let is_late =
-                u128::from(next.updated_ms.abs_diff(caught_up_ms)) > tombstone_lifetime.as_millis();
-            if piece.has_holes && is_late && has_begun {
-                let (partition, offsets, cause) = (*partition, start..end, GapCause::Compaction);
-                next.progress.add_gap(Gap {
-                    partition,
-                    offsets,
-                    cause,
-                });
-            }
-            if let Some(file) = &piece.file {
-                files.push((file, std::mem::replace(&mut position.last_file_end, end)));
-            }
-            piece
-                .evidence
-                .into_iter()
-                .for_each(|it| rely_on(&mut position, it));
-            (position.end, has_moved) = (end, true);
-            next.progress.set_position(*partition, position);
-        }
-    }
-    for (position, bounds) in next.progress.partitions.iter_mut().zip(&look.bounds) {
-        if let Some(position) = position.as_mut().filter(|it| it.end >= bounds.offsets.end) {
-            position.caught_up_ms = look.at_ms;
-        }
-    }
-
-    let mut columns = ArchiveColumns::clone(next.columns());
-    files
-        .iter()
-        .try_for_each(|((_, own), _)| columns.include(own))?;
-    let archived_ms = next.updated_ms;
-    let described = files.into_iter().map(|((file, own), follows)| {
-        let facts = FileFacts {
-            archived_ms,
-            follows,
-            ..columns.facts_of(own)
-        };
-        Arc::new(ArchivedFile {
-            facts,
-            ..file.clone()
-        })
-    });
-    let described = described.collect();
-    next.set_columns(columns)?;
-    Ok(has_moved.then_some(described))
 }
 
 fn rely_on(position: &mut Position, evidence: Evidence) {

@@ -26,7 +26,7 @@ const DAY_MS: i64 = 24 * 3_600_000;
 pub(super) fn due(head: &ArchiveMetadata, retention: Option<Duration>, now_ms: i64) -> Option<i64> {
     let erasure = &head.progress.erasure;
     let by_age = (retention.map(|age| age.as_millis() as i64))
-        .filter(|age_ms| now_ms - erasure.last_ms >= DAY_MS.min(age_ms / RETENTION_STEPS))
+        .filter(|age_ms| (now_ms - erasure.last_ms).abs() >= DAY_MS.min(age_ms / RETENTION_STEPS))
         .map(|age_ms| now_ms - age_ms);
     by_age.max(erasure.request.as_ref().map(|it| it.before_ms))
 }
@@ -65,9 +65,8 @@ pub(super) async fn erase(transaction: &mut Transaction, before_ms: i64) -> Resu
         }
         let erasure = &mut next.progress.erasure;
         erasure.done_before_ms = erasure.done_before_ms.max(Some(before_ms));
-        (erasure.count, erasure.last_ms) = (erasure.count + 1, next.updated_ms);
-        next.progress.swept = 0;
-        next.raise_fence();
+        (erasure.count, erasure.last_ms) = (erasure.count + 1, transaction.clock.now_ms());
+        next.sweep_everything();
         transaction.commit(next).await?;
     }
     Ok(())

@@ -2,17 +2,24 @@
 
 use std::sync::Arc;
 
+use super::look::Look;
 use super::transaction::Transaction;
 use crate::format::archive::{ArchiveMetadata, Entry, GapCause, Operation};
-use crate::kafka::Bounds;
 use crate::store::archive::{Break, find_breaks};
 use crate::store::error::Error;
 
 /// After an election the lost records leave the table, and their offsets are archived again. Earlier snapshots keep them.
-pub(super) async fn mend(transaction: &mut Transaction, bounds: &[Bounds]) -> Result<(), Error> {
+pub(super) async fn mend(transaction: &mut Transaction, look: &Look) -> Result<(), Error> {
     loop {
-        let breaks =
-            find_breaks(&transaction.view.topic, &transaction.head.progress, bounds).await?;
+        let breaks = find_breaks(
+            &transaction.view.topic,
+            &transaction.head.progress,
+            look.bounds
+                .iter()
+                .map(|(&partition, it)| (partition, it.offsets.start))
+                .collect(),
+        )
+        .await?;
         let Some(mut next) = transaction.restart().next().filter(|_| !breaks.is_empty()) else {
             return Ok(());
         };

@@ -21,6 +21,7 @@ type Group = Vec<Arc<ArchivedFile>>;
 #[derive(Default)]
 pub(super) struct Settled(HashSet<AvroName>);
 
+/// A group that fails holds up no other: its error comes after their commit.
 pub(super) async fn merge(
     transaction: &mut Transaction,
     settled: &mut Settled,
@@ -38,7 +39,11 @@ pub(super) async fn merge(
     let manifests = current(transaction, settled).await?;
     let files = manifests.iter().flat_map(|(_, entries)| entries);
     let groups = groups_to_merge(files.map(|entry| Arc::clone(&entry.file)));
-    let merged = in_parallel(groups.iter().map(|group| merge_group(transaction, group))).await?;
+    let merging = &*transaction;
+    let merged = groups
+        .iter()
+        .map(|group| async move { Ok(merge_group(merging, group).await) });
+    let merged = in_parallel(merged).await?;
 
     while let Some(mut next) = transaction.next().filter(|_| is_due(transaction)) {
         let manifests = current(transaction, settled).await?;
@@ -47,9 +52,8 @@ pub(super) async fn merge(
             .collect();
         let (mut removed, mut added) = (HashSet::new(), Vec::new());
         for (group, file) in groups.iter().zip(&merged) {
-            if let Some(file) = file
-                .as_ref()
-                .filter(|_| group.iter().all(|it| present.contains(&it.name)))
+            if let Ok(Some(file)) = file
+                && group.iter().all(|it| present.contains(&it.name))
             {
                 removed.extend(group.iter().map(|it| &it.name));
                 added.push(Arc::clone(file));
@@ -69,10 +73,11 @@ pub(super) async fn merge(
             .await?;
         transaction.commit(next).await?;
     }
-    Ok(())
+    transaction.give_up_files().await?;
+    merged.into_iter().try_for_each(|it| it.map(drop))
 }
 
-/// `None` if the files' columns make no one file, which must not keep the others from being merged.
+/// `None` if the files' columns make no one file.
 async fn merge_group(
     transaction: &Transaction,
     group: &Group,

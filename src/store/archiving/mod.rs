@@ -9,12 +9,15 @@
 
 mod append;
 mod archiver;
+mod backlog;
 mod erase;
+mod look;
 mod mend;
 mod merge;
 mod status;
 mod sweep;
 mod transaction;
+mod watch;
 mod worker;
 
 pub(crate) use archiver::{Archiver, check_archive};

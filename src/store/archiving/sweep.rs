@@ -30,23 +30,29 @@ pub(in crate::store) fn expired(snapshots: &[ArchiveSnapshot], now_ms: i64) -> u
 }
 
 pub(super) async fn sweep(transaction: &mut Transaction) -> Result<(), Error> {
+    let now_ms = transaction.clock.now_ms();
     let fence_if_due = |next: &mut ArchiveMetadata| {
-        let count = expired(&next.snapshots, next.updated_ms);
+        let (progress, count) = (&next.progress, expired(&next.snapshots, now_ms));
         // A sweep's own commits are its fence and the one after that.
-        let has_changed = next.version > next.progress.fence() + 2;
-        let is_due =
-            next.updated_ms - next.progress.fenced_ms >= HOUR_MS && (has_changed || count > 0);
-        if is_due {
-            next.raise_fence();
-            next.expire(count);
+        let has_changed = next.version > progress.fence() + 2;
+        // A gateway may have written erased records after the erasure's own sweep, and then have been killed.
+        let follows_erasure = progress.erasure.requested_ms > progress.fenced_ms - HOUR_MS;
+        // The last one may have been by a clock that was far ahead.
+        let is_due = (now_ms - progress.fenced_ms).abs() >= HOUR_MS
+            && (has_changed || follows_erasure || count > 0);
+        match follows_erasure {
+            true => next.sweep_everything(),
+            false => next.raise_fence(),
         }
+        next.progress.fenced_ms = now_ms;
+        next.expire(count);
         is_due
     };
     transaction.amend(fence_if_due).await?;
 
-    let (fence, erasures) = (
+    let (fence, rewinds) = (
         transaction.head.progress.fence(),
-        transaction.head.progress.erasure.count,
+        transaction.head.progress.rewinds,
     );
     if transaction.head.progress.swept >= fence {
         return Ok(());
@@ -54,7 +60,7 @@ pub(super) async fn sweep(transaction: &mut Transaction) -> Result<(), Error> {
     remove_unreachable(&transaction.archive, &transaction.head).await?;
     let note = |next: &mut ArchiveMetadata| {
         let progress = &mut next.progress;
-        progress.erasure.count == erasures && std::mem::replace(&mut progress.swept, fence) < fence
+        progress.rewinds == rewinds && std::mem::replace(&mut progress.swept, fence) < fence
     };
     transaction.amend(note).await
 }

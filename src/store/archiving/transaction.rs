@@ -8,6 +8,7 @@ use crate::format::archive::{
 };
 use crate::format::{self, ColumnSummary, Record};
 use crate::store::archive::{Archive, in_parallel};
+use crate::store::counters::Counters;
 use crate::store::error::Error;
 use crate::store::objects::Objects;
 use crate::store::state::Draft;
@@ -38,10 +39,13 @@ pub(super) struct Transaction {
     pub objects: Objects,
     pub view: Arc<View>,
     pub clock: Clock,
+    pub counters: Counters,
     /// The newest version that it has seen.
     pub head: Arc<ArchiveMetadata>,
     /// The version that it began from, which is in the name of each file that it writes.
     pub tag: u64,
+    /// Those of that version.
+    pub rewinds: u64,
     /// One of its commits is known to have been taken.
     pub has_won: bool,
 }
@@ -49,7 +53,8 @@ pub(super) struct Transaction {
 impl Transaction {
     /// Starts other work, which has written no file yet.
     pub fn restart(&mut self) -> &mut Self {
-        (self.tag, self.has_won) = (self.head.version, false);
+        (self.tag, self.rewinds, self.has_won) =
+            (self.head.version, self.head.progress.rewinds, false);
         self
     }
 
@@ -77,6 +82,20 @@ impl Transaction {
             }
             self.commit(next).await?;
         }
+    }
+
+    /// Ends work that wrote files. If an erasure has come between, they may hold its records, and have missed its sweep.
+    pub async fn give_up_files(&mut self) -> Result<(), Error> {
+        let rewinds = self.head.progress.rewinds;
+        if self.has_won || rewinds == self.rewinds || self.head.progress.fence() <= self.tag {
+            return Ok(());
+        }
+        self.amend(|next| {
+            let is_owed = next.progress.rewinds == rewinds;
+            next.progress.rewind();
+            is_owed
+        })
+        .await
     }
 
     /// Gives `next` a snapshot of the `kept` manifests, and of new ones for the `carried` entries and the `added` files.
@@ -156,6 +175,7 @@ impl Transaction {
         offsets: Range<i64>,
         is_kept: impl Fn(&ArchivedFile, &Record) -> bool + Send + 'static,
     ) -> Result<Option<Arc<ArchivedFile>>, Error> {
+        let _place = self.archive.bucket.place_for_draft().await;
         let permits = self.objects.permits.take_all(std::future::pending()).await;
         let (drafts, view) = (self.objects.drafts().clone(), Arc::clone(&self.view));
         let sources = in_parallel(

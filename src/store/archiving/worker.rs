@@ -1,22 +1,25 @@
 //! Keeps one topic's archive.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use super::append::{Look, append};
+use super::append::Append;
+use super::backlog::SchemaWait;
 use super::erase::{self, erase, has_records_before};
+use super::look::Look;
 use super::mend::mend;
 use super::merge::{Settled, merge};
 use super::status::ArchiveStatus;
 use super::sweep::sweep;
 use super::transaction::{Clock, Transaction};
+use super::watch::Watch;
 use crate::format::TableKind;
-use crate::format::archive::{ArchiveMetadata, ErasureRequest, Operation};
+use crate::format::archive::{ArchiveMetadata, ErasureRequest};
 use crate::store::access::{Access, Ask, AuthorizedTopic, Observations};
 use crate::store::archive::{Archive, EXISTENCE_MAX_AGE};
 use crate::store::counters::Counters;
@@ -25,8 +28,8 @@ use crate::store::objects::Objects;
 use crate::store::state::{self, State};
 use crate::store::view::View;
 
-/// After a failure it tries again this soon, unless the interval is shorter.
-const RETRY_DELAY: Duration = Duration::from_secs(5);
+/// It doubles with each further failure, up to the interval.
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// What all workers use of the store.
 #[derive(Clone)]
@@ -44,25 +47,22 @@ pub(in crate::store) struct Worker {
     /// As it was first found. Upkeep needs no more of Kafka than that.
     pub topic: AuthorizedTopic,
     pub clock_ahead_ms: AtomicI64,
-    seen: Mutex<Seen>,
+    started_ms: i64,
+    watch: Mutex<Watch>,
+    /// An admin waits for the next append, so it is not left to another gateway.
+    is_urgent: AtomicBool,
+    schema_wait: SchemaWait,
+    errors: Mutex<Errors>,
     upkeep: tokio::sync::Mutex<Upkeep>,
     append_now: Notify,
     tidy_now: Notify,
 }
 
+/// Of the last round of each loop.
 #[derive(Default)]
-struct Seen {
-    /// These two are by partition.
-    ends: Vec<i64>,
-    caught_up_ms: Vec<i64>,
-    lag_offsets: u64,
-    started_ms: i64,
-    /// The newest append that the last round found or made.
-    last_append: Option<Option<i64>>,
-    /// Another gateway has appended since the round before.
-    is_standing_by: bool,
-    append_error: Option<String>,
-    upkeep_error: Option<String>,
+struct Errors {
+    append: Option<String>,
+    upkeep: Option<String>,
 }
 
 #[derive(Default)]
@@ -84,10 +84,11 @@ impl Worker {
             objects: objects.for_login(objects.shared_index.clone()),
             topic,
             clock_ahead_ms: AtomicI64::new(0),
-            seen: Mutex::new(Seen {
-                started_ms: Clock(0).now_ms(),
-                ..Seen::default()
-            }),
+            started_ms: Clock(0).now_ms(),
+            watch: Mutex::default(),
+            is_urgent: AtomicBool::new(false),
+            schema_wait: SchemaWait::default(),
+            errors: Mutex::default(),
             upkeep: tokio::sync::Mutex::default(),
             append_now: Notify::new(),
             tidy_now: Notify::new(),
@@ -101,16 +102,22 @@ impl Worker {
                 .cluster()
                 .topic(self.topic.name())
                 .archive_interval;
+            let mut retry_delay = FIRST_RETRY_DELAY / 2;
             loop {
                 // The rest of the interval is for the commit. The jitter keeps gateways from doing the same work at once.
                 let next_look = Instant::now() + interval.mul_f64(rand::random_range(0.7..0.9));
                 let outcome = Box::pin(self.append_round()).await;
-                self.note(outcome.as_ref().err(), |seen| &mut seen.append_error);
+                self.note(outcome.as_ref().err(), |errors| &mut errors.append);
                 self.tidy_now.notify_one();
+                retry_delay = if outcome.is_ok() {
+                    FIRST_RETRY_DELAY / 2
+                } else {
+                    interval.min(2 * retry_delay)
+                };
                 let until = match outcome {
                     Ok(true) => continue,
                     Ok(false) => next_look,
-                    Err(_) => Instant::now() + RETRY_DELAY.min(interval),
+                    Err(_) => next_look.min(Instant::now() + retry_delay),
                 };
                 _ = timeout_at(until, self.append_now.notified()).await;
             }
@@ -119,7 +126,7 @@ impl Worker {
             loop {
                 self.tidy_now.notified().await;
                 let outcome = Box::pin(self.upkeep_round()).await;
-                self.note(outcome.as_ref().err(), |seen| &mut seen.upkeep_error);
+                self.note(outcome.as_ref().err(), |errors| &mut errors.upkeep);
             }
         };
         tokio::join!(appending, tidying);
@@ -128,44 +135,17 @@ impl Worker {
     /// Says whether it has left a backlog that it should go on with.
     pub async fn append_round(&self) -> Result<bool, Error> {
         let (mut transaction, look) = self.look().await?;
-        let newest_append = |head: &ArchiveMetadata| {
-            (head
-                .snapshots
-                .iter()
-                .rfind(|it| it.operation == Operation::Append))
-            .map(|it| it.id)
+        let is_urgent = self.is_urgent.swap(false, Ordering::Relaxed);
+        let append = Append {
+            look: &look,
+            partitions: self.watch.lock().begin_round(&transaction.head, is_urgent),
+            schema_wait: &self.schema_wait,
         };
-        let before = Arc::clone(&transaction.head);
-        let is_standing_by = self
-            .seen
-            .lock()
-            .last_append
-            .is_some_and(|last| last != newest_append(&before))
-            && before.progress.erasure.request.is_none();
-        let outcome = match is_standing_by {
-            true => Ok(()),
-            false => append(transaction.restart(), &look).await,
-        };
-
-        let (head, mut seen) = (&transaction.head, self.seen.lock());
-        let has_appended = !is_standing_by && transaction.has_won;
-        seen.last_append = Some(newest_append(if has_appended { head } else { &before }));
-        seen.is_standing_by = is_standing_by;
-        (seen.caught_up_ms, seen.lag_offsets) = (look.caught_up_ms, 0);
-        for (partition, bounds) in (0..).zip(&look.bounds) {
-            let position = head.progress.position(partition);
-            let lag =
-                (bounds.offsets.end - position.map_or(bounds.offsets.start, |it| it.end)).max(0);
-            let known = &mut seen.caught_up_ms[partition as usize];
-            let committed = position.map_or(0, |it| it.caught_up_ms).min(look.at_ms);
-            *known = if lag == 0 {
-                look.at_ms
-            } else {
-                committed.max(*known)
-            };
-            seen.lag_offsets += lag.unsigned_abs();
-        }
-        outcome.map(|()| seen.lag_offsets > 0 && has_appended)
+        let outcome = append.run(transaction.restart()).await;
+        let mut watch = self.watch.lock();
+        watch.end_round(&transaction.head, &look, transaction.has_won);
+        outcome.and(look.failure.map_or(Ok(()), Err))?;
+        Ok(transaction.has_won && watch.lag_offsets() > 0)
     }
 
     /// A step that fails holds up none of the others.
@@ -184,7 +164,7 @@ impl Worker {
         }
         outcome = outcome.and(sweep(transaction).await);
         outcome = outcome.and(self.finish_erasure(transaction, &mut upkeep).await);
-        if !self.seen.lock().is_standing_by {
+        if !self.watch.lock().is_standing_by {
             outcome = outcome.and(merge(transaction.restart(), &mut upkeep.settled).await);
         }
         outcome.and(transaction.archive.tidy_versions().await)
@@ -208,32 +188,33 @@ impl Worker {
 
     /// Any gateway finishes it. Records that Kafka has by now are archived first, or else they would come after the erasure.
     pub async fn request_erasure(&self, before_ms: i64) -> Result<(), Error> {
-        let (mut transaction, look) = self.look().await?;
-        let ends = Vec::from_iter(look.bounds.iter().map(|it| it.offsets.end));
+        let (mut transaction, Look { at_ms, .. }) = self.look().await?;
+        let ends = transaction.view.topic.high_watermarks().await?;
         let request = ErasureRequest { before_ms, ends };
         let request = |next: &mut ArchiveMetadata| {
             let earlier = next.progress.erasure.request.take();
             next.progress.erasure.request =
                 Some(earlier.iter().fold(request.clone(), ErasureRequest::with));
             // Files that no commit took may have such records too.
-            next.raise_fence();
+            next.sweep_everything();
+            next.progress.erasure.requested_ms = at_ms;
             next.progress.erasure.request != earlier
         };
         transaction.amend(request).await?;
+        self.is_urgent.store(true, Ordering::Relaxed);
         self.append_now.notify_one();
         Ok(())
     }
 
     pub fn status(&self) -> ArchiveStatus {
-        let (archive, seen) = (self.archive().ok(), self.seen.lock());
-        let caught_up_ms = seen.caught_up_ms.iter().min().filter(|&&ms| ms > 0);
-        let lag_ms = self.clock().now_ms() - caught_up_ms.unwrap_or(&seen.started_ms);
+        let (archive, watch, errors) = (self.archive().ok(), self.watch.lock(), self.errors.lock());
+        let lag_ms = self.clock().now_ms() - watch.caught_up_ms().unwrap_or(self.started_ms);
         let mut status = ArchiveStatus {
             topic: self.topic.name().to_owned(),
             location: archive.as_ref().map(|it| it.location.clone()),
-            lag_offsets: seen.lag_offsets,
+            lag_offsets: watch.lag_offsets(),
             lag_seconds: lag_ms.max(0).unsigned_abs() / 1_000,
-            error: seen.append_error.clone().or(seen.upkeep_error.clone()),
+            error: errors.append.clone().or(errors.upkeep.clone()),
             ..ArchiveStatus::default()
         };
         if let Some(head) = archive.and_then(|it| it.last_head()) {
@@ -270,7 +251,9 @@ impl Worker {
             objects: self.objects.clone(),
             view: View::of_archive(topic, &head.columns().salt),
             clock: self.clock(),
+            counters: self.shared.counters.clone(),
             tag: head.version,
+            rewinds: head.progress.rewinds,
             has_won: false,
             head,
         })
@@ -286,10 +269,8 @@ impl Worker {
                 topic.name()
             )));
         }
-        let bounds = topic.all_bounds().await?;
-        let mut caught_up_ms =
-            self.note_ends(Vec::from_iter(bounds.iter().map(|it| it.offsets.end)));
-        caught_up_ms.resize(bounds.len(), 0);
+        let look = Look::at(&topic, &Vec::from_iter(0..topic.partitions()), at_ms).await?;
+        self.watch.lock().note_look(&look);
         (archive.bucket.verify().await).map_err(|unfit| Error::Unavailable(unfit.to_string()))?;
         let head = match archive.head().await? {
             Some(head) => head,
@@ -307,27 +288,8 @@ impl Worker {
             }
         };
         let mut transaction = self.begin(topic, head)?;
-        mend(&mut transaction, &bounds).await?;
-        Ok((
-            transaction,
-            Look {
-                bounds,
-                at_ms,
-                caught_up_ms,
-            },
-        ))
-    }
-
-    /// The lag grows with them even while the store is away. Gives when each partition was last caught up.
-    fn note_ends(&self, ends: Vec<i64>) -> Vec<i64> {
-        let mut seen = self.seen.lock();
-        let growth = ends
-            .iter()
-            .zip(&seen.ends)
-            .map(|(now, then)| (now - then).max(0).unsigned_abs());
-        seen.lag_offsets += growth.sum::<u64>();
-        seen.ends = ends;
-        seen.caught_up_ms.clone()
+        mend(&mut transaction, &look).await?;
+        Ok((transaction, look))
     }
 
     /// Clears this gateway's caches of what any gateway has erased, and ends an admin's request once nothing of it is left.
@@ -358,7 +320,7 @@ impl Worker {
                     !has_records_before(next, request.before_ms)
                         && next.progress.has_reached(&request.ends)
                         && next.progress.swept == next.progress.fence()
-                        && next.progress.erasure.count == progress.erasure.count
+                        && next.progress.rewinds == progress.rewinds
                 });
             next.progress.erasure.request.take_if(|_| is_done).is_some()
         };
@@ -384,9 +346,9 @@ impl Worker {
         }
     }
 
-    fn note(&self, error: Option<&Error>, kept_in: fn(&mut Seen) -> &mut Option<String>) {
+    fn note(&self, error: Option<&Error>, kept_in: fn(&mut Errors) -> &mut Option<String>) {
         let (topic, error) = (self.topic.name(), error.map(|it| self.for_operators(it)));
-        let earlier = std::mem::replace(kept_in(&mut self.seen.lock()), error.clone());
+        let earlier = std::mem::replace(kept_in(&mut self.errors.lock()), error.clone());
         match (&earlier, &error) {
             (None, Some(error)) => tracing::warn!(topic, error, "cannot archive"),
             (Some(_), None) => tracing::info!(topic, "archiving works again"),

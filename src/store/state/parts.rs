@@ -58,7 +58,10 @@ pub(in crate::store) enum ArchivedForm {
     Latest {
         left_out: BTreeSet<u128>,
     },
-    History,
+    /// A stream could skip a stand-in, and so gets an error instead.
+    History {
+        with_stand_in: bool,
+    },
 }
 
 /// The delete files of one manifest.

@@ -256,16 +256,20 @@ impl Loader {
     ) -> Result<Arc<Load>, Error> {
         let view = measuring.view;
         let latest = async { Ok(view.latest_schema().await) };
-        let ((bounds, archived), latest) = tokio::try_join!(self.extent(measuring), latest)?;
+        let (extent, latest) = tokio::try_join!(self.extent(measuring), latest)?;
+        let (last, index_generation) =
+            (self.last_load(view, accepts).await, self.state.generation());
+        let base = last.as_ref().and_then(|it| it.base.clone());
+        let kept = base
+            .as_ref()
+            .and_then(|it| it.extent_for(&extent.0, &extent.1));
+        let mut base = base.filter(|_| kept.is_some());
+        let (bounds, archived) = kept.unwrap_or(extent);
         measuring.progress.restart(&bounds);
         // The grace begins before the measuring, so that no sweep takes a file from under it.
         let offsets = Vec::from_iter(bounds.iter().map(|one| one.offsets.clone()));
         (self.state.grace()).note_load(view.fingerprint(), SystemTime::now(), &offsets);
 
-        let (last, index_generation) =
-            (self.last_load(view, accepts).await, self.state.generation());
-        let mut base = (last.as_ref().and_then(|it| it.base.clone()))
-            .filter(|it| it.is_near(&bounds, &archived));
         let cut_at = base
             .as_ref()
             .map(|base| base.ends.clone())

@@ -106,8 +106,12 @@ impl Tables {
     ) -> Result<LoadedTable, Error> {
         let (deadline, progress) = (Instant::now() + patience, Progress::default());
         let no_answer = || {
+            let or_archive = objects
+                .archives
+                .as_ref()
+                .map_or("", |_| ", or the archive's store,");
             Error::Unavailable(format!(
-                "Kafka gave no answer within {patience:?}. Run `sakia check`."
+                "Kafka{or_archive} gave no answer within {patience:?}. Run `sakia check`."
             ))
         };
         let view = View::of_table(
@@ -294,7 +298,7 @@ impl Tables {
             MetadataPath::Archived(hash, size) => {
                 match Box::pin(lists::manifest((files, objects), &view, path, hash)).await {
                     Err(error) if needs_stand_in(&error) => {
-                        lists::stand_in(files, &view, hash, size).await
+                        lists::stand_in(files, &view, (hash, size), error).await
                     }
                     answer => answer,
                 }

@@ -102,7 +102,7 @@ impl ArchiveColumns {
         }))
     }
 
-    pub fn include(&mut self, file: &FileColumns) -> Result<(), RenderError> {
+    pub(super) fn include(&mut self, file: &FileColumns) -> Result<(), RenderError> {
         self.columns.0 = evolve(&self.columns.0, &file.columns.0).map_err(|excess| {
             RenderError::Limit(format!(
                 "The archive would have {excess}. Set the topic's value.format to bytes."

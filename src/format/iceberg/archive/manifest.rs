@@ -17,7 +17,7 @@ use crate::format::iceberg::manifest::{
 use crate::format::iceberg::manifest_list::{self, ListRecord};
 use crate::format::iceberg::paths;
 use crate::format::iceberg::schema::TableSchema;
-use crate::format::iceberg::statistics::{Statistics, TIMESTAMP_ID};
+use crate::format::iceberg::statistics::{OFFSET_ID, Statistics, TIMESTAMP_ID};
 
 /// The entry of a manifest's header that has the [`FileFacts`] of its files, in their order.
 const FACTS_KEY: &str = "sakia.files";
@@ -47,7 +47,28 @@ pub(crate) struct FileFacts {
     pub level: u8,
 }
 
+/// As much of a file as it takes to choose among all of an archive's.
+pub(crate) struct FileOutline {
+    pub name: FileName,
+    /// That of its first row.
+    pub first_offset: i64,
+    pub newest_ms: i64,
+}
+
 impl ArchivedFile {
+    pub fn outline(&self) -> FileOutline {
+        let offsets = self.columns.iter().find(|it| it.field_id == OFFSET_ID);
+        let first_offset = match offsets.and_then(|it| it.bounds.as_ref()) {
+            Some([Bound::Integer(first), _]) => *first as i64,
+            _ => self.name.offsets.start,
+        };
+        FileOutline {
+            name: self.name.clone(),
+            first_offset,
+            newest_ms: self.times_ms()[1],
+        }
+    }
+
     /// The times of its oldest and its newest record.
     pub fn times_ms(&self) -> [i64; 2] {
         let own = self.columns.iter().find(|it| it.field_id == TIMESTAMP_ID);

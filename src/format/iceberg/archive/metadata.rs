@@ -20,6 +20,7 @@ use crate::format::iceberg::schema::{PARTITION_FIELD_ID, Spec, TableSchema};
 use crate::format::iceberg::snapshot::PAST_SNAPSHOT_ID;
 use crate::format::iceberg::statistics::EARLIEST_MS;
 use crate::format::iceberg::table::positive_hash;
+use crate::format::render::FileColumns;
 
 const LAYOUT: &str = "1";
 const LAYOUT_KEY: &str = "sakia.layout";
@@ -134,21 +135,42 @@ impl ArchiveMetadata {
     /// No later commit will take a new file whose writer began before this version.
     pub fn raise_fence(&mut self) {
         self.progress.fences.push(self.version);
-        self.progress.fenced_ms = self.updated_ms;
+    }
+
+    pub fn sweep_everything(&mut self) {
+        self.raise_fence();
+        self.progress.rewind();
     }
 
     pub fn columns(&self) -> &Arc<ArchiveColumns> {
         &self.columns
     }
 
-    pub fn set_columns(&mut self, columns: ArchiveColumns) -> Result<(), RenderError> {
-        if columns != *self.columns {
-            let schema = columns.schema()?;
+    /// Adds the columns of a new `file`. An error changes nothing.
+    pub fn include(&mut self, file: &FileColumns) -> Result<(), RenderError> {
+        if let Some((columns, schema)) = self.evolved(file)? {
             self.schemas.retain(|it| it.id != schema.id);
             self.schemas.push(Arc::new(schema));
             self.columns = Arc::new(columns);
         }
         Ok(())
+    }
+
+    pub fn can_include(&self, file: &FileColumns) -> Result<(), RenderError> {
+        self.evolved(file).map(drop)
+    }
+
+    /// `None` if the `file` changes nothing.
+    fn evolved(
+        &self,
+        file: &FileColumns,
+    ) -> Result<Option<(ArchiveColumns, TableSchema)>, RenderError> {
+        let mut columns = ArchiveColumns::clone(&self.columns);
+        columns.include(file)?;
+        let schema = (columns != *self.columns)
+            .then(|| columns.schema())
+            .transpose()?;
+        Ok(schema.map(|schema| (columns, schema)))
     }
 
     /// This version's snapshot, which has no list yet.

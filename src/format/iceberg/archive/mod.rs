@@ -11,7 +11,8 @@ mod progress;
 
 pub(crate) use columns::{ArchiveColumns, Conversion};
 pub(crate) use manifest::{
-    ArchivedFile, Entry, FileFacts, ListedManifest, StoredManifest, read_list, write_list,
+    ArchivedFile, Entry, FileFacts, FileOutline, ListedManifest, StoredManifest, read_list,
+    write_list,
 };
 pub(crate) use metadata::{ArchiveMetadata, ArchiveSnapshot, Operation};
 pub(crate) use names::{

@@ -20,9 +20,12 @@ pub(crate) struct Progress {
     pub accepted_gaps: Vec<Gap>,
     /// Versions, in order. No commit after one takes a new file with a lower tag.
     pub fences: Vec<u64>,
+    /// When the last hourly sweep began.
     pub fenced_ms: i64,
     /// The files with a lower tag that no commit took have been removed.
     pub swept: u64,
+    /// How often `swept` has been set back. A sweep that began before that counts for nothing.
+    pub rewinds: u64,
     pub erasure: Erasure,
 }
 
@@ -52,6 +55,8 @@ pub(crate) struct Erasure {
     pub count: u64,
     /// When the last was committed.
     pub last_ms: i64,
+    /// When an admin last asked for one.
+    pub requested_ms: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +127,11 @@ impl Progress {
             .iter()
             .rfind(|&&fence| fence <= version)
             .unwrap_or(&0)
+    }
+
+    /// The next sweep judges every file. It could not judge only the later ones, since an erasure gives old snapshots new files.
+    pub fn rewind(&mut self) {
+        (self.swept, self.rewinds) = (0, self.rewinds + 1);
     }
 
     pub fn add_gap(&mut self, gap: Gap) {

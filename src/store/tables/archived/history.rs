@@ -191,7 +191,7 @@ pub(in crate::store::tables) async fn file(
                             manifest: it.name,
                             schema_key: 0,
                             clips: BTreeMap::new(),
-                            form: ArchivedForm::History,
+                            form: ArchivedForm::History { with_stand_in },
                         });
                         let here =
                             lists::manifests((files, objects), view, &columns, lists.collect())
@@ -247,11 +247,18 @@ pub(in crate::store::tables) async fn plan(
         .filter(request.filter.as_deref(), request.is_case_sensitive);
     let (filter, location) = (filter.map_err(Error::InvalidArgument)?, location(view));
     let listed = archive.list(snapshot.list).await?;
-    let manifests = in_parallel(listed.iter().map(|it| archive.manifest(it.name))).await?;
-    let files = manifests.iter().flat_map(|it| &it.entries);
-    Ok(Vec::from_iter(files.filter_map(|it| {
-        ListedFile::as_it_is(&it.file).planned(&location, &filter)
-    })))
+    let (archive, filter, location) = (&archive, &filter, &location);
+    let matching = listed.iter().map(|it| async move {
+        let manifest = archive.manifest(it.name).await?;
+        let files = manifest
+            .entries
+            .iter()
+            .map(|it| ListedFile::as_it_is(&it.file));
+        Ok(Vec::from_iter(
+            files.filter_map(|it| it.planned(location, filter)),
+        ))
+    });
+    Ok(in_parallel(matching).await?.into_iter().flatten().collect())
 }
 
 pub(in crate::store::tables) fn too_early(table: &str) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::format::archive::{ArchivedFile, FileName, StoredManifest};
+use crate::format::archive::{ArchivedFile, FileName};
 use crate::format::{
     ColumnSummary, DataFile, Filter, Manifest, PartitionTotals, SchemaUsage, Statistics, TableKind,
     places,
@@ -24,6 +24,9 @@ use crate::store::tables::plan::PlannedFile;
 use crate::store::tables::unmeasured::DECLARED_BYTES;
 use crate::store::tasks::blocking;
 use crate::store::view::{AuthorizedObject, View};
+
+/// They are stored in steps of so many, so that a load that runs out of time leaves less for the next.
+const LISTS_AT_ONCE: usize = 32;
 
 /// A file, as a table has it.
 pub(in crate::store::tables) struct ListedFile {
@@ -89,19 +92,11 @@ pub(super) fn archive_of(objects: &Objects, view: &View) -> Result<Arc<Archive>,
     objects.archive(&view.topic).ok_or_else(|| changed(view))
 }
 
-/// The manifest's files that reach into the `clips`, each with the offsets that do.
-pub(super) fn wanted<'m>(
-    manifest: &'m StoredManifest,
-    clips: &'m BTreeMap<i32, Range<i64>>,
-) -> impl Iterator<Item = (&'m ArchivedFile, Range<i64>)> {
-    manifest.entries.iter().filter_map(|entry| {
-        let FileName {
-            partition, offsets, ..
-        } = &entry.file.name;
-        let clip = clips.get(partition).unwrap_or(offsets);
-        let within = offsets.start.max(clip.start)..offsets.end.min(clip.end);
-        (!within.is_empty()).then_some((&*entry.file, within))
-    })
+/// The file's offsets that lie within the `clips`, if any do.
+pub(super) fn wanted(file: &FileName, clips: &BTreeMap<i32, Range<i64>>) -> Option<Range<i64>> {
+    let clip = clips.get(&file.partition).unwrap_or(&file.offsets);
+    let within = file.offsets.start.max(clip.start)..file.offsets.end.min(clip.end);
+    (!within.is_empty()).then_some(within)
 }
 
 /// The object is in the view of `measuring`, even if the measurement is that of its converted form.
@@ -128,10 +123,12 @@ pub(in crate::store::tables) async fn files_of(
 ) -> Result<Vec<ListedFile>, Error> {
     let manifest = archive_of(objects, view)?.manifest(list.manifest).await?;
     let (converting, progress) = (&view.converting_to(&columns.table), &Progress::default());
-    let files = wanted(&manifest, &list.clips).map(|(file, offsets)| async move {
+    let files = (manifest.entries.iter())
+        .filter_map(|it| Some((&*it.file, wanted(&it.file.name, &list.clips)?)));
+    let files = files.map(|(file, offsets)| async move {
         let is_whole = offsets == file.name.offsets;
         let measuring = match &list.form {
-            ArchivedForm::History => return Ok(Some(ListedFile::as_it_is(file))),
+            ArchivedForm::History { .. } => return Ok(Some(ListedFile::as_it_is(file))),
             ArchivedForm::Records(conversion)
                 if is_whole && !conversion.applies_to(&file.facts) =>
             {
@@ -165,6 +162,19 @@ pub(in crate::store::tables) async fn files_of(
 
 /// The manifest of each list, unless it has no file. Once this returns, any gateway can write them again.
 pub(in crate::store::tables) async fn manifests(
+    stores: (&MetadataFiles, &Objects),
+    view: &Arc<View>,
+    columns: &Columns,
+    lists: Vec<ArchivedList>,
+) -> Result<Vec<Option<Manifest>>, Error> {
+    let mut manifests = Vec::new();
+    for some in lists.chunks(LISTS_AT_ONCE) {
+        manifests.extend(describe(stores, view, columns, some.to_vec()).await?);
+    }
+    Ok(manifests)
+}
+
+async fn describe(
     (files, objects): (&MetadataFiles, &Objects),
     view: &Arc<View>,
     columns: &Columns,
@@ -219,7 +229,7 @@ async fn write(
     let (table, hash, is_history) = (
         Arc::clone(&columns.table),
         part_hash(list),
-        list.form == ArchivedForm::History,
+        matches!(list.form, ArchivedForm::History { .. }),
     );
     blocking(move || {
         let (manifest, bytes) = match is_history {
@@ -281,13 +291,21 @@ pub(in crate::store::tables) async fn manifest(
     files.written(view, path, written).await
 }
 
+/// For a manifest that has failed with that `error`.
 pub(in crate::store::tables) async fn stand_in(
     files: &MetadataFiles,
     view: &Arc<View>,
-    hash: i64,
-    size: usize,
+    (hash, size): (i64, usize),
+    error: Error,
 ) -> Result<Bytes, Error> {
     let (part, columns) = stored(files, view, hash).await?;
+    if part.0.form
+        == (ArchivedForm::History {
+            with_stand_in: false,
+        })
+    {
+        return Err(error);
+    }
     (blocking(move || columns.table.archived_stand_in(&part.1, size)).await?)
         .ok_or_else(|| changed(view))
 }

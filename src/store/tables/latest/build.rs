@@ -19,7 +19,7 @@ use crate::kafka::Bounds;
 use crate::store::columns::Columns;
 use crate::store::error::Error;
 use crate::store::indexing::{Coverage, Measuring};
-use crate::store::state::{ArchivedForm, Drafts, State, TablePart};
+use crate::store::state::{Drafts, State, TablePart};
 use crate::store::tables::archived::{ArchivedPart, lists};
 use crate::store::tables::files::MetadataFiles;
 use crate::store::view::View;
@@ -36,7 +36,7 @@ const BASE_LIFETIME: Duration = Duration::from_secs(3600);
 pub(in crate::store::tables) struct Base {
     starts: Vec<i64>,
     pub ends: Vec<i64>,
-    archived_hash: i64,
+    archived: ArchivedPart,
     /// By their hashes.
     dead_archived_files: BTreeSet<u128>,
     schema_key: i64,
@@ -59,14 +59,30 @@ pub(in crate::store::tables) struct Built {
 }
 
 impl Base {
-    /// Whether it is worth folding only what lies between it and these `bounds`.
-    pub fn is_near(&self, bounds: &[Bounds], archived: &ArchivedPart) -> bool {
+    /// What a load that builds on it takes from Kafka and from the archive, in place of these. `None` if it is not worth
+    /// folding only what lies between. Each commit moves the archive's end, and so the base's own part stays while it can.
+    pub fn extent_for(
+        &self,
+        bounds: &[Bounds],
+        archived: &ArchivedPart,
+    ) -> Option<(Vec<Bounds>, ArchivedPart)> {
+        let is_same = (bounds.iter().map(|it| &it.offsets.start)).eq(&self.starts)
+            && archived.hash() == self.archived.hash();
         let new = |(now, end): (&Bounds, &i64)| u64::try_from(now.offsets.end - end).ok();
-        let new: Option<u64> = bounds.iter().zip(&self.ends).map(new).sum();
-        (bounds.iter().map(|it| &it.offsets.start)).eq(&self.starts)
-            && archived.hash() == self.archived_hash
-            && new.is_some_and(|new| new <= MOST_NEW_OFFSETS.min(self.rows / MOST_NEW_SHARE))
-            && self.made.elapsed() < BASE_LIFETIME
+        let new: u64 = bounds.iter().zip(&self.ends).map(new).sum::<Option<_>>()?;
+        let is_near = (is_same || self.archived.can_stand_for(archived, &self.starts))
+            && new <= MOST_NEW_OFFSETS.min(self.rows / MOST_NEW_SHARE)
+            && self.made.elapsed() < BASE_LIFETIME;
+        let from_seam = |(now, &start): (&Bounds, &i64)| Bounds {
+            offsets: start..now.offsets.end,
+            ..*now
+        };
+        is_near.then(|| {
+            (
+                bounds.iter().zip(&self.starts).map(from_seam).collect(),
+                self.archived.clone(),
+            )
+        })
     }
 
     /// About how much memory it takes.
@@ -147,7 +163,7 @@ pub(in crate::store::tables) async fn build(
         .permits
         .take_all(std::future::pending())
         .await;
-    let (drafts, extent) = (state.drafts().clone(), (bounds.to_vec(), archived.hash()));
+    let (drafts, extent) = (state.drafts().clone(), (bounds.to_vec(), archived.clone()));
     let fold = Fold {
         table,
         files,
@@ -180,8 +196,7 @@ pub(in crate::store::tables) async fn build(
         guarded: Vec::new(),
         keyless_records: Some(keyless),
     };
-    let left_out = base.dead_archived_files.clone();
-    let wanted = archived.lists_in(columns, &ArchivedForm::Latest { left_out });
+    let wanted = archived.lists_without(columns, &base.dead_archived_files);
     listing.put_first(
         lists::manifests((metadata, measuring.objects), view, columns, wanted)
             .await?
@@ -219,11 +234,11 @@ impl Fold {
         Ok(Some(listed))
     }
 
-    /// They are all files within these bounds, and of the archived part with this hash.
+    /// They are all files within these bounds, and of this archived part.
     fn into_base(
         self,
         order: Order,
-        (bounds, archived_hash): (Vec<Bounds>, i64),
+        (bounds, part): (Vec<Bounds>, ArchivedPart),
         drafts: &Drafts,
     ) -> io::Result<(Arc<Base>, Listed)> {
         let Self {
@@ -245,7 +260,7 @@ impl Fold {
         let base = Base {
             starts: bounds.iter().map(|it| it.offsets.start).collect(),
             ends: bounds.iter().map(|it| it.offsets.end).collect(),
-            archived_hash,
+            archived: part,
             dead_archived_files: left_out
                 .iter()
                 .map_while(|&number| archived.get(number as usize))

@@ -161,3 +161,21 @@ async fn an_archive_that_has_lost_versions_is_not_taken_for_a_shorter_one() {
             .contains("has lost versions")
     );
 }
+
+#[tokio::test]
+async fn newest_values_fail_while_a_tombstone_may_have_expired_unarchived() {
+    let (site, gateway) = Site::start(1, "").await;
+    site.cluster.set_cleanup_policy("t", "compact");
+    site.cluster
+        .set_tombstone_lifetime("t", Duration::from_secs(3600));
+    gateway.let_pass(-2 * HOUR_MS);
+    site.send(0, Message::new("value").key("deleted"));
+    gateway.archive_all().await;
+    site.empty_kafka(1);
+    site.send(0, Message::tombstone("deleted"));
+    assert_eq!(gateway.newest("kafka_key").await, json!([]));
+    site.send(0, Message::new("value").key("other"));
+    site.cluster.compact("t");
+    let refusal = gateway.load(Latest).await.unwrap_err().to_string();
+    assert!(refusal.contains("deleted keys might show"), "{refusal}");
+}

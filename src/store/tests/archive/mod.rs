@@ -1,5 +1,6 @@
 //! Archives, in a store in memory whose faults a test can dictate. Each round of a worker is run by hand.
 
+mod appends;
 mod columns;
 mod faults;
 mod gaps;

@@ -2,7 +2,7 @@
 
 use super::faults::Fault;
 use super::*;
-use crate::format::TableKind::{Archive, Records};
+use crate::format::TableKind::{Archive, Latest, Records};
 
 #[tokio::test]
 async fn a_table_spans_the_archive_and_kafka_and_fetches_only_what_is_not_archived() {
@@ -256,4 +256,80 @@ async fn a_file_that_was_changed_in_the_store_is_refused() {
         refusal.to_string().contains("Only Sakia may write there"),
         "{refusal}"
     );
+}
+
+#[tokio::test]
+async fn a_window_reaches_back_past_a_log_start_where_no_record_lies() {
+    let (site, gateway) = Site::start(1, "table.window.ms = 3600000\nindex.refresh.ms = 0").await;
+    site.cluster.set_cleanup_policy("t", "compact");
+    for key in ["archived", "twice", "twice"] {
+        site.send(0, Message::new(key).key(key));
+    }
+    gateway.archive_all().await;
+    site.cluster.compact("t");
+    site.cluster.delete_records("t", 0, 1);
+    assert_eq!(gateway.offsets(Records).await, [0, 2]);
+    assert_eq!(gateway.newest("kafka_offset").await, json!([0, 2]));
+}
+
+#[tokio::test]
+async fn what_an_erasure_leaves_of_a_compacted_topic_stays_among_the_newest_values() {
+    let (site, gateway) = Site::start(1, "").await;
+    site.cluster.set_cleanup_policy("t", "compact");
+    (0..3).for_each(|it| {
+        site.send(
+            0,
+            Message::new("value").key(it.to_string()).at(THEN_MS + it),
+        )
+    });
+    gateway.archive_all().await;
+    site.cluster.delete_records("t", 0, 2);
+    gateway.erase_before(THEN_MS + 1).await;
+    assert_eq!(gateway.newest("kafka_offset").await, json!([1, 2]));
+}
+
+#[tokio::test]
+async fn a_commit_does_not_make_the_newest_values_start_over() {
+    let (site, gateway) = Site::start(1, "").await;
+    let set = |key: i32| site.send(0, Message::new("value").key(key.to_string()));
+    (0..20).for_each(set);
+    gateway.archive_all().await;
+    site.empty_kafka(1);
+    let archived_files = async || {
+        let entries = gateway
+            .entries(current(&gateway.load(Latest).await.unwrap()).unwrap())
+            .await
+            .unwrap();
+        entries
+            .iter()
+            .filter(|it| key_of(&it["data_file"]["file_path"]).contains("archived/"))
+            .count()
+    };
+    assert_eq!(archived_files().await, 1);
+    let expected = json!(numbers(1..21));
+    set(0);
+    gateway.archive_all().await;
+    assert_eq!(
+        (gateway.newest("kafka_offset").await, archived_files().await),
+        (expected.clone(), 1)
+    );
+    site.empty_kafka(1);
+    assert_eq!(
+        (gateway.newest("kafka_offset").await, archived_files().await),
+        (expected, 2)
+    );
+}
+
+#[tokio::test]
+async fn a_stream_gets_an_error_where_others_get_a_stand_in() {
+    let (site, gateway) = Site::start(1, "").await;
+    site.produce(0, 1);
+    gateway.archive_all().await;
+    let metadata = gateway.load(Archive).await.unwrap();
+    let listed = avro_at(&gateway.user, &current(&metadata).unwrap()["manifest-list"])
+        .await
+        .unwrap();
+    gateway.erase_before(THEN_MS + 1).await;
+    let outcome = avro_at(&gateway.user, &listed[0]["manifest_path"]).await;
+    assert!(matches!(outcome, Err(Error::NoSuchKey(_))));
 }

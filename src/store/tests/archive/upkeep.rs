@@ -1,5 +1,6 @@
 //! Merging, expiry and erasure.
 
+use super::faults::Fault;
 use super::*;
 use crate::format::TableKind::{Archive, Latest, Records};
 use crate::format::archive::{ArchivedFile, FileFacts, FileName, Operation};
@@ -227,4 +228,76 @@ async fn retention_goes_by_a_records_time_or_else_by_when_it_was_archived() {
         assert_eq!(gateway.offsets(Archive).await, left);
         site.assert_tidy(&gateway).await;
     }
+}
+
+#[tokio::test]
+async fn an_erasure_waits_for_the_records_behind_an_open_transaction() {
+    let (site, gateway) = Site::start(1, "").await;
+    site.cluster
+        .produce_in(7, "t", 0, &[Message::new("open").at(THEN_MS)]);
+    site.produce(0, 2);
+    gateway
+        .worker
+        .request_erasure(THEN_MS + 1_000)
+        .await
+        .unwrap();
+    gateway.archive_all().await;
+    assert!(gateway.worker.status().erasing_before.is_some());
+    site.cluster.commit(7);
+    gateway.archive_all().await;
+    assert_eq!(gateway.worker.status().erasing_before, None);
+    assert_eq!(gateway.offsets(Archive).await, [2]);
+}
+
+#[tokio::test]
+async fn files_that_are_uploaded_after_an_erasure_do_not_outlast_it() {
+    for is_killed in [false, true] {
+        let (site, gateway) = Site::start(1, "parquet.codec = 'null'").await;
+        let slow = site.gateway().await;
+        slow.archive_all().await;
+        site.send(0, Message::new("secret").at(THEN_MS));
+        // Its first request lists the versions, and its second is the upload.
+        slow.faults.set(Fault::Stall, 1);
+        let erasure = async {
+            slow.faults.has_stalled.notified().await;
+            gateway.erase_before(THEN_MS + 1).await;
+            slow.faults
+                .set(Fault::Refuse, if is_killed { 0 } else { usize::MAX });
+            slow.faults.resume.notify_one();
+        };
+        let (outcome, ()) = tokio::join!(slow.worker.append_round(), erasure);
+        assert_eq!(outcome.is_err(), is_killed);
+        assert!(is_anywhere(&site, &gateway, "secret").await);
+        gateway.let_pass(if is_killed { HOUR_MS } else { 0 });
+        gateway.archive_all().await;
+        assert!(!is_anywhere(&site, &gateway, "secret").await);
+    }
+}
+
+#[tokio::test]
+async fn snapshots_expire_although_records_are_erased_more_often_than_hourly() {
+    let (site, gateway) = Site::start(1, "archive.retention.ms = 1000").await;
+    for _ in 0..3 {
+        site.produce(0, 1);
+        gateway.archive_all().await;
+        gateway.let_pass(8 * DAY_MS);
+    }
+    assert_eq!(gateway.head().await.snapshots.len(), 2);
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_merged_holds_up_no_other() {
+    let (site, gateway) = Site::start(2, "").await;
+    for commit in 0..10 {
+        if commit == 9 {
+            let lost = gateway
+                .archive()
+                .path(site.stored("data/").await.first().unwrap());
+            site.objects.delete(&lost.into()).await.unwrap();
+        }
+        (0..2).for_each(|partition| site.produce(partition, 1));
+        gateway.worker.append_round().await.unwrap();
+    }
+    assert!(gateway.worker.upkeep_round().await.is_err());
+    assert_eq!(gateway.worker.status().files, 11);
 }

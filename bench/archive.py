@@ -48,7 +48,7 @@ def sakia_archive(workload: Workload, folder: Path) -> Usage:
 
 
 def sink_archive(workload: Workload, folder: Path) -> Usage:
-    """Apache Iceberg's sink writes the topic twice. The first time lets the JVM compile its code."""
+    """Apache Iceberg's sink writes the topic twice. The first time warms the JVM up."""
     data, catalog = workload.dataset(), folder / "catalog.db"
     with (
         start_minio(folder / "minio") as minio,

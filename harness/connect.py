@@ -36,7 +36,7 @@ class Connect:
 
 
 def avro_converter(registry: Registry) -> dict[str, str]:
-    """Apicurio's, in Confluent's framing. Each name follows `key.converter` or `value.converter`."""
+    """Apicurio's, in Confluent's framing. Each name follows a prefix such as `key.converter`."""
     return {
         "": "io.apicurio.registry.utils.converter.AvroConverter",
         ".apicurio.registry.url": registry.native_url,

@@ -61,6 +61,9 @@ def attach(connection: duckdb.DuckDBPyConnection, gateway: Gateway) -> None:
     # A file that no vended key covers is then refused by the gateway, and never asked of AWS.
     connection.execute("SET GLOBAL s3_endpoint = ?", [gateway.address])
     connection.execute("SET GLOBAL s3_url_style = 'path'")
+    if gateway.trust:
+        connection.execute("SET GLOBAL ca_cert_file = ?", [str(gateway.trust)])
+        connection.execute("SET GLOBAL enable_server_cert_verification = true")
     # ATTACH takes no parameters.
     options = {
         "ENDPOINT": catalog_url(gateway),

@@ -19,7 +19,7 @@ http {{
     {temporary_folders}
     {upstream}
     server {{
-        listen {address};
+        {listen}
         location / {{ {location} }}
     }}
 }}
@@ -40,12 +40,20 @@ TEMPORARY_FOLDERS = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
 
 
 def start_nginx(
-    folder: Path, port: int, gateways: Sequence[Gateway], *, by_path: bool = False
+    folder: Path,
+    port: int,
+    gateways: Sequence[Gateway],
+    *,
+    by_path: bool = False,
+    pem: Path | None = None,
 ) -> AbstractContextManager[Process]:
-    """Spreads the requests to `port` over `gateways`. Its `stderr` names each one that fails."""
+    """Spreads the requests to `port` over `gateways`. Its `stderr` names each one that fails.
+
+    With the `pem` file of a key and its certificate, it ends TLS.
+    """
     servers = " ".join(f"server {gateway.address};" for gateway in gateways)
     method = "hash $uri consistent;" if by_path else ""
-    return _run(folder, port, BALANCING, f"upstream gateways {{ {method} {servers} }}")
+    return _run(folder, port, BALANCING, f"upstream gateways {{ {method} {servers} }}", pem)
 
 
 def serve_files(folder: Path, port: int, root: Path) -> AbstractContextManager[Process]:
@@ -53,13 +61,18 @@ def serve_files(folder: Path, port: int, root: Path) -> AbstractContextManager[P
 
 
 @contextmanager
-def _run(folder: Path, port: int, location: str, upstream: str = "") -> Iterator[Process]:
+def _run(
+    folder: Path, port: int, location: str, upstream: str = "", pem: Path | None = None
+) -> Iterator[Process]:
     folder.mkdir(parents=True)
+    tls = (
+        f" ssl; ssl_certificate {json.dumps(str(pem))}; ssl_certificate_key {json.dumps(str(pem))}"
+    )
     config = CONFIG.format(
         temporary_folders=" ".join(f"{name}_temp_path {name};" for name in TEMPORARY_FOLDERS),
         upstream=upstream,
         location=location,
-        address=f"{LOOPBACK}:{port}",
+        listen=f"listen {LOOPBACK}:{port}{tls if pem else ''};",
     )
     (folder / "nginx.conf").write_text(config)
     options = ["-e", "stderr", "-g", "error_log stderr;", "-c", "nginx.conf"]

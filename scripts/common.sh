@@ -26,7 +26,7 @@ require() {
         c++) c++ --version || missing+=("c++: a C++ compiler (Debian: build-essential)") ;;
         mvn) command -v mvn || missing+=("mvn: Apache Maven (Debian: maven)") ;;
         go) command -v go || missing+=("go: Go, 1.21 or later (Debian: golang-go)") ;;
-        micromamba) command -v micromamba || missing+=("micromamba, which installs MinIO") ;;
+        micromamba) command -v micromamba || missing+=("micromamba, which installs MinIO and Helm") ;;
         kerberos)
             has_kerberos ||
                 missing+=("MIT Kerberos with its KDC and headers, and libclang (Debian: ${kerberos_packages[*]})")

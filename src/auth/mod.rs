@@ -2,7 +2,6 @@
 
 #[cfg(any(test, feature = "_fuzz"))]
 pub(crate) mod fuzz;
-mod reload;
 mod tokens;
 mod users;
 

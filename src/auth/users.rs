@@ -36,7 +36,7 @@ pub(crate) type Providers = BTreeMap<String, Arc<dyn CredentialProvider>>;
 
 pub(crate) struct Users {
     by_access_key: RwLock<HashMap<String, Arc<User>>>,
-    pub(super) clusters: BTreeMap<String, Arc<Cluster>>,
+    clusters: BTreeMap<String, Arc<Cluster>>,
     registries: BTreeMap<String, Option<Registry>>,
     providers: Providers,
     store: Arc<Store>,
@@ -85,7 +85,7 @@ impl Users {
     }
 
     /// Tells whether anything changed. A user whose settings are the same keeps their connections.
-    pub(super) fn replace(&self, users: Vec<config::User>) -> bool {
+    pub fn replace(&self, users: Vec<config::User>) -> bool {
         let mut changed = users.len() != self.by_access_key.read().len();
         let entries = users.into_iter().map(|settings| {
             let kept = self
@@ -112,9 +112,11 @@ impl Users {
             self.request_timeout,
             self.fetch_bytes,
         );
-        let session = self
-            .store
-            .session(cluster, kafka, self.registries[name].clone());
+        let session = self.store.session(
+            (cluster, &settings.topics),
+            kafka,
+            self.registries[name].clone(),
+        );
         Arc::new(User {
             settings,
             session,

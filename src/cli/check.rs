@@ -91,8 +91,8 @@ async fn report(
 
 async fn check_cluster(cluster: &Cluster, timeout: Duration) -> Report {
     let mut report = Report::new(format!("Cluster {}", cluster.name));
-    for pattern in cluster.topic_patterns() {
-        if let Err(reason) = format::check_schema_file(&cluster.topic(pattern)) {
+    for (pattern, settings) in cluster.topic_rules().by_pattern() {
+        if let Err(reason) = format::check_schema_file(&settings) {
             report.add(
                 Verdict::Fault,
                 format!("`value.schema.file` of {pattern:?}: {reason}"),
@@ -194,13 +194,13 @@ async fn check_user(
                 ),
             }
         }
-        let topics = check_topics(&kafka, cluster, &mut report).await?;
+        let topics = check_topics(&kafka, (cluster, user), &mut report).await?;
         // Whatever has failed so far would fail these too, and say no more.
         if let (0, Some(store), Ok(registry)) =
             (report.faults(), store, Registry::new(cluster, timeout))
             && let Some(trial) = Trial::choose(&kafka, &topics).await?
         {
-            let session = store.session(cluster, kafka.clone(), registry);
+            let session = store.session((cluster, &user.topics), kafka.clone(), registry);
             for outcome in <[_; 2]>::from(tokio::join!(trial.read(&session), trial.load(&session)))
             {
                 match outcome {
@@ -219,14 +219,23 @@ async fn check_user(
 
 async fn check_topics(
     kafka: &kafka::Client,
-    cluster: &Cluster,
+    (cluster, user): (&Cluster, &User),
     report: &mut Report,
 ) -> Result<Vec<Topic>, kafka::Error> {
     let mut topics = kafka.topics().await?;
     topics.retain(|topic| !store::is_hidden(cluster, &topic.name));
+    let readable = topics.len();
+    topics.retain(|topic| user.topics.iter().any(|it| it.matches(&topic.name)));
     let Some(width) = topics.iter().map(|topic| topic.name.len()).max() else {
-        let advice = "no topic is readable; if the cluster has any, give this Kafka login an ACL \
-                      for Read on them (Describe is not enough)";
+        let advice = match readable {
+            0 => {
+                "no topic is readable; if the cluster has any, give this Kafka login an ACL \
+                  for Read on them (Describe is not enough)"
+            }
+            _ => {
+                "no readable topic matches this user's `topics`; check the patterns, and their letter case"
+            }
+        };
         report.add(Verdict::Fault, advice);
         return Ok(topics);
     };

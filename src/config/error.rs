@@ -25,30 +25,29 @@ impl ConfigError {
 /// A part of the settings file that has a fault. Start-up stops at the first, and a reload goes on without it.
 #[derive(Debug)]
 pub(crate) struct Rejection {
-    /// The user whose entry it is, if it is one.
-    pub(super) user: Option<String>,
+    pub(super) subject: Subject,
     pub(super) error: ConfigError,
 }
 
-impl Rejection {
-    pub(super) fn of_user(name: &str, error: ConfigError) -> Self {
-        Self {
-            user: Some(name.to_owned()),
-            error,
-        }
-    }
+#[derive(Debug)]
+pub(super) enum Subject {
+    User(String),
+    Topics,
+    Certificate,
+    Other,
 }
 
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.user {
-            Some(name) => write!(f, "the user {name:?} is refused: {}", self.error),
-            None => write!(
-                f,
-                "a part of the settings is ignored, and would stop the next start: {}",
-                self.error
-            ),
-        }
+        match &self.subject {
+            Subject::User(name) => write!(f, "the user {name:?} is refused"),
+            Subject::Topics => f.write_str("the topics' settings stay as they were"),
+            Subject::Certificate => f.write_str("the certificate stays as it was"),
+            Subject::Other => {
+                f.write_str("a part of the settings is ignored, and would stop the next start")
+            }
+        }?;
+        write!(f, ": {}", self.error)
     }
 }
 

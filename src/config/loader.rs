@@ -1,4 +1,4 @@
-//! Checks a [`Draft`] and makes a [`Config`] of it at start-up, and reads the users again for a reload.
+//! Checks a [`Draft`] and makes a [`Config`] of it at start-up.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::error::{ConfigError, Rejection};
+use super::error::ConfigError;
 use super::model::Cluster;
 use super::model::listener::{self, Listener, Role};
 use super::model::user::{self, Clusters, User};
 use super::source::parse::{self, GIB, KIB, MIB};
 use super::source::scope::Scope;
-use super::source::{Draft, toml_file};
+use super::source::{Draft, SettingsFile, toml_file};
 
 const FETCH_BYTES_VARIABLE: &str = "SAKIA_TEST_FETCH_BYTES";
 const TOKEN_SECONDS_VARIABLE: &str = "SAKIA_TEST_TOKEN_SECONDS";
@@ -23,7 +23,7 @@ const TOKEN_SECONDS: u32 = 3600;
 #[derive(Debug)]
 pub struct Config {
     /// The settings file, if there is one.
-    pub(crate) file: Option<PathBuf>,
+    pub(crate) file: Option<SettingsFile>,
     /// Never empty.
     pub(crate) listeners: Vec<Listener>,
     /// The suffix of virtual-hosted buckets, in lower case and without a port.
@@ -64,9 +64,10 @@ impl Config {
 
 impl Draft {
     pub(crate) fn from_file(path: &Path) -> Result<Self, ConfigError> {
+        let draft = toml_file::parse(path, &toml_file::read(path)?)?;
         Ok(Self {
-            file: Some(path.to_owned()),
-            ..toml_file::parse(path, &toml_file::read(path)?)?
+            file: Some(draft.describe_file(path)),
+            ..draft
         })
     }
 
@@ -176,57 +177,4 @@ fn test_hook(variable: &str, max: u32) -> Result<Option<u32>, ConfigError> {
         .map(|text| parse::number(1..=max)(&text.to_string_lossy()))
         .transpose()
         .map_err(|problem| ConfigError::new(variable, problem))
-}
-
-/// What the settings file says of the users now.
-pub(crate) struct Reload {
-    /// Those whose entries are sound. There may be none.
-    pub(crate) users: Vec<User>,
-    pub(crate) rejections: Vec<Rejection>,
-}
-
-impl Reload {
-    /// Checks each user against the running clusters. It fails only if the file cannot be read as TOML, so that no
-    /// other fault keeps a removed user in.
-    ///
-    /// Of several users with one access key, only the one who `has_key` already is kept. A mistake in a new entry
-    /// thus neither locks that user out nor takes their key over.
-    pub(crate) fn read(
-        path: &Path,
-        clusters: &Clusters,
-        has_key: impl Fn(&User) -> bool,
-    ) -> Result<Self, ConfigError> {
-        let (draft, mut rejections) = toml_file::parse_leniently(path, &toml_file::read(path)?)?;
-        let mut claims = BTreeMap::<_, Vec<_>>::new();
-        for table in &draft.users {
-            match user::read_one(table, clusters) {
-                Ok(user) => claims
-                    .entry(user.access_key.clone())
-                    .or_default()
-                    .push((table, user)),
-                Err(error) => rejections.push(Rejection::of_user(&table.name, error)),
-            }
-        }
-        let mut users = Vec::new();
-        for rivals in claims.values() {
-            for (table, user) in rivals {
-                match rivals.iter().find(|(_, rival)| rival.name != user.name) {
-                    Some((_, rival)) if !has_key(user) => {
-                        rejections.push(Rejection::of_user(
-                            &user.name,
-                            user::shared_key(table, &rival.name),
-                        ));
-                    }
-                    _ => users.push(user.clone()),
-                }
-            }
-        }
-        Ok(Self { users, rejections })
-    }
-}
-
-/// The users whom a reload of `path` would admit to a gateway that has none.
-#[cfg(test)]
-pub(super) fn read_users(path: &Path, clusters: &Clusters) -> Result<Vec<User>, ConfigError> {
-    Reload::read(path, clusters, |_| false).map(|reload| reload.users)
 }

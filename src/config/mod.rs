@@ -6,7 +6,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `loader` | a draft to a [`Config`], and the reload of users |
+//! | `loader`, `reload` | a draft to a [`Config`]; what a running gateway takes from the file |
 //! | `model` | clusters, users, listeners and topics, with their types |
 //! | `source` | TOML, properties and JAAS, as tables of text |
 //! | `error` | what is wrong, and where it was written |
@@ -17,24 +17,25 @@
 mod error;
 mod loader;
 mod model;
+mod reload;
 mod source;
 #[cfg(test)]
 mod tests;
 
 pub use error::ConfigError;
 pub use loader::Config;
-pub(crate) use loader::Reload;
 #[cfg(feature = "kerberos")]
 pub(crate) use model::Keytab;
 pub(crate) use model::listener::{Address, Listener, Role};
 pub(crate) use model::user::User;
 pub(crate) use model::{
-    ArchiveSettings, AvroCodec, AwsLogin, Cluster, DataFormat, Dialect, FileFormat, Kerberos,
-    ListingSizes, Login, Mechanism, ParquetCodec, PrefixIds, Provider, RegistryLogin,
-    RegistrySettings, ScalarFormat, SchemaFile, SchemaKind, StoreKind, TableFiles, Tls,
-    TokenEndpoint, TopicSettings,
+    ArchiveSettings, AvroCodec, AwsLogin, Cluster, DataFormat, Dialect, FileFormat, Identity,
+    Kerberos, ListingSizes, Login, Mechanism, ParquetCodec, Pattern, PrefixIds, Provider,
+    RegistryLogin, RegistrySettings, ScalarFormat, SchemaFile, SchemaKind, StoreKind, TableFiles,
+    Tls, TokenEndpoint, TopicRules, TopicSettings,
 };
+pub(crate) use reload::Reload;
 pub(crate) use source::parse::Password;
 #[cfg(test)]
 pub(crate) use source::scope::ARCHIVE_OPTIONS;
-pub(crate) use source::{Draft, jaas};
+pub(crate) use source::{Draft, SettingsFile, jaas};

@@ -389,13 +389,14 @@ fn the_example_file_is_valid() {
 /// around their entry. A rejection outside any entry shows as `-`.
 fn reload(before: &str, after: &str) -> [String; 2] {
     let text = file_with(Scope::User, "");
-    let running = Config::from_toml(&text).unwrap();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("sakia.toml");
+    fs::write(&path, &text).unwrap();
+    let running = Config::from_file(&path).unwrap();
     fs::write(&path, format!("{before}\n{text}\n{after}")).unwrap();
     assert!(Config::from_file(&path).is_err(), "start-up stays strict");
 
-    let reload = Reload::read(&path, &running.clusters, |user| {
+    let reload = Reload::read(running.file.as_ref().unwrap(), &running.clusters, |user| {
         running.users.contains(user)
     })
     .unwrap();
@@ -403,7 +404,10 @@ fn reload(before: &str, after: &str) -> [String; 2] {
     let mut refused = Vec::new();
     for rejection in &reload.rejections {
         assert!(!rejection.to_string().contains(SECRET), "{rejection}");
-        refused.push(rejection.user.as_deref().unwrap_or("-"));
+        refused.push(match &rejection.subject {
+            error::Subject::User(name) => name,
+            _ => "-",
+        });
     }
     [admitted.join(" "), refused.join(" ")]
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use http::HeaderMap;
 use http::header::HOST;
 use http::uri::Authority;
+use parking_lot::RwLock;
 use tokio_rustls::TlsAcceptor;
 
-use crate::config::{Address, Listener, Role};
+use crate::config::{Address, Identity, Listener, Role};
 
 pub(super) struct Endpoint {
     pub name: String,
     pub role: Role,
-    pub tls: Option<TlsAcceptor>,
+    tls: Option<RwLock<(Identity, TlsAcceptor)>>,
+    is_advertised_as_tls: bool,
     /// The advertised address, or else the bound one.
     address: Address,
 }
@@ -26,12 +28,23 @@ impl Endpoint {
         Self {
             name: listener.name.clone(),
             role: listener.role,
-            tls: listener
-                .identity
-                .as_ref()
-                .map(|identity| Arc::new(identity.server_config()).into()),
+            tls: (listener.identity.as_ref()).map(|it| RwLock::new((it.clone(), acceptor(it)))),
+            is_advertised_as_tls: listener.is_advertised_as_tls,
             address: listener.advertised.clone().unwrap_or(bound),
         }
+    }
+
+    pub fn tls(&self) -> Option<TlsAcceptor> {
+        Some(self.tls.as_ref()?.read().1.clone())
+    }
+
+    /// Tells whether that changed anything. Open connections go on as they began.
+    pub fn replace_identity(&self, identity: &Identity) -> bool {
+        let Some(tls) = self.tls.as_ref().filter(|it| it.read().0 != *identity) else {
+            return false;
+        };
+        *tls.write() = (identity.clone(), acceptor(identity));
+        true
     }
 
     pub fn url_from_this_machine(&self) -> String {
@@ -42,7 +55,11 @@ impl Endpoint {
     /// This listener's URL, with no slash at its end, for a client whose request came in on `arrival` with these
     /// headers.
     pub fn url(&self, arrival: &Self, headers: &HeaderMap) -> String {
-        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        let scheme = if self.is_advertised_as_tls {
+            "https"
+        } else {
+            "http"
+        };
         let used = headers
             .get(HOST)
             .and_then(|host| Authority::try_from(host.as_bytes()).ok());
@@ -53,6 +70,10 @@ impl Endpoint {
             None => format!("{scheme}://{}", self.address),
         }
     }
+}
+
+fn acceptor(identity: &Identity) -> TlsAcceptor {
+    Arc::new(identity.server_config()).into()
 }
 
 #[cfg(test)]
@@ -72,6 +93,7 @@ mod tests {
             bind: address(bind, 0),
             advertised: advertised.map(|host| address(host, 443)),
             identity: None,
+            is_advertised_as_tls: false,
         };
         Endpoint::new(&listener, 9000)
     }

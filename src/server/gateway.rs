@@ -16,6 +16,7 @@ use super::limit::ConnectionLimit;
 use super::listener;
 use super::metrics::Metrics;
 use super::readiness::Readiness;
+use super::reload::{Reloader, check_schema_files};
 use super::router::Router;
 use crate::auth::{Providers, Users};
 use crate::config::{Address, Config, Role};
@@ -23,7 +24,7 @@ use crate::console::Console;
 use crate::iceberg::Catalog;
 use crate::kafka::CredentialProvider;
 use crate::store::{self, OpenError, Store};
-use crate::{format, registry, s3};
+use crate::{registry, s3};
 
 /// How long requests in hand may take to end once the gateway is told to stop.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -169,7 +170,14 @@ impl GatewayBuilder {
             Arc::new(Users::new(&config, &gateway.store, providers).map_err(Cause::Registry)?);
         let failed_reloads = Counter::default();
         if let Some(file) = &config.file {
-            gateway.keep_running(Arc::clone(&users).follow(file.clone(), failed_reloads.clone()));
+            let reloader = Reloader {
+                file: file.clone(),
+                clusters: config.clusters.clone(),
+                users: Arc::clone(&users),
+                endpoints: endpoints.clone(),
+                failures: failed_reloads.clone(),
+            };
+            gateway.keep_running(Arc::new(reloader).follow());
         }
 
         let archiver = gateway
@@ -224,14 +232,7 @@ impl GatewayBuilder {
     /// Checks what `config` cannot, since it knows neither schema languages nor the providers that are given in code.
     fn check(&self) -> Result<(), Cause> {
         for cluster in self.config.clusters.values() {
-            for pattern in cluster.topic_patterns() {
-                format::check_schema_file(&cluster.topic(pattern)).map_err(|reason| {
-                    Cause::SchemaFile {
-                        pattern: pattern.to_owned(),
-                        reason,
-                    }
-                })?;
-            }
+            check_schema_files(&cluster.topic_rules()).map_err(Cause::SchemaFile)?;
         }
         let is_idle = |name: &&String| {
             !self
@@ -264,8 +265,8 @@ enum Cause {
         "cannot listen on {address}: {cause}; free the port, or choose another with --listen or listeners"
     )]
     Bind { address: Address, cause: io::Error },
-    #[error("`value.schema.file` of the topics {pattern:?}: {reason}")]
-    SchemaFile { pattern: String, reason: String },
+    #[error("{0}")]
+    SchemaFile(String),
     #[error(
         "a credential provider is given for {0:?}, but no cluster of that name has a SASL `security.protocol`"
     )]

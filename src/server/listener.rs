@@ -90,7 +90,7 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(STALL_TIMEOUT));
-        let Some(tls) = &self.endpoint.tls else {
+        let Some(tls) = self.endpoint.tls() else {
             #[cfg(target_os = "linux")]
             let (stream, sender) = super::socket::PlainSocket::new(stream);
             #[cfg(not(target_os = "linux"))]

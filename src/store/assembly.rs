@@ -18,7 +18,7 @@ use super::session::Session;
 use super::state::{State, sweep_in_turn};
 use super::tables::Tables;
 use super::tasks::Tasks;
-use crate::config::{Cluster, Config};
+use crate::config::{Cluster, Config, Pattern};
 use crate::kafka::{self, Meter};
 use crate::registry::Registry;
 
@@ -58,10 +58,9 @@ impl Store {
         let state = State::open(config.state_dir.clone(), config.cache_bytes, &tasks).await?;
         let (mut meters, mut shared_indexes) = (BTreeMap::new(), BTreeMap::new());
         for (name, cluster) in &config.clusters {
-            let meter = Meter::new(
-                cluster.fetch_bytes_per_second,
-                counters.fetched_bytes.clone(),
-            );
+            let (own, cluster_name) = (counters.clone(), name.clone());
+            let count = move |topic: &str, bytes| own.count_fetch(&cluster_name, topic, bytes);
+            let meter = Meter::new(cluster.fetch_bytes_per_second, count);
             meters.insert(name.clone(), Arc::new(meter));
             let shared = SharedIndex::open(cluster, config.request_timeout, &state, &counters);
             shared_indexes.extend(shared.await?.map(|shared| (name.clone(), shared)));
@@ -107,19 +106,20 @@ impl Store {
         Ok(store)
     }
 
-    /// `kafka` is the user's own login to `cluster`.
+    /// `kafka` is the user's own login to the cluster, of whose topics the user sees those that match a pattern.
     pub fn session(
         &self,
-        cluster: &Arc<Cluster>,
+        topics: (&Arc<Cluster>, &[Pattern]),
         kafka: kafka::Client,
         registry: Option<Registry>,
     ) -> Session {
-        let (access, objects) = self.log_in(cluster, kafka, registry);
+        let (access, objects) = self.log_in(topics, kafka, registry);
         Session::new(
             access,
             objects,
             self.edges.clone(),
             Arc::clone(&self.tables),
+            self.counters.clone(),
         )
     }
 
@@ -168,7 +168,11 @@ impl Store {
         timeout: Duration,
     ) -> Result<(Access, Objects), Error> {
         let kafka = kafka::Client::for_cluster(cluster, timeout)?;
-        Ok(self.log_in(cluster, kafka, Registry::new(cluster, timeout)?))
+        Ok(self.log_in(
+            (cluster, &[Pattern::everything()]),
+            kafka,
+            Registry::new(cluster, timeout)?,
+        ))
     }
 
     /// Stops all renders, saves the index and writes what is still to be shared, in the background.
@@ -183,7 +187,7 @@ impl Store {
 
     fn log_in(
         &self,
-        cluster: &Arc<Cluster>,
+        (cluster, patterns): (&Arc<Cluster>, &[Pattern]),
         kafka: kafka::Client,
         registry: Option<Registry>,
     ) -> (Access, Objects) {
@@ -193,7 +197,7 @@ impl Store {
             shared: shared_index.clone(),
         };
         let access = Access::new(
-            Arc::clone(cluster),
+            (Arc::clone(cluster), patterns.to_vec()),
             kafka.metered(Arc::clone(&self.meters[&cluster.name])),
             registry,
             Arc::clone(&self.observations),

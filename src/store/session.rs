@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
 
-use super::access::{Access, Ask, alias};
+use super::access::{Access, Ask, AuthorizedTopic, alias};
+use super::counters::Counters;
 use super::edges::Edges;
 use super::error::Error;
 use super::keys::{Key, Target};
@@ -20,15 +21,23 @@ pub(crate) struct Session {
     pub(super) reads: Reads,
     edges: Edges,
     tables: Arc<Tables>,
+    counters: Counters,
 }
 
 impl Session {
-    pub(super) fn new(access: Access, objects: Objects, edges: Edges, tables: Arc<Tables>) -> Self {
+    pub(super) fn new(
+        access: Access,
+        objects: Objects,
+        edges: Edges,
+        tables: Arc<Tables>,
+        counters: Counters,
+    ) -> Self {
         Self {
             access,
             reads: Reads::new(objects),
             edges,
             tables,
+            counters,
         }
     }
 
@@ -69,11 +78,11 @@ impl Session {
     }
 
     pub async fn check_bucket(&self, bucket: &str) -> Result<(), Error> {
-        self.access.topic(bucket, Ask::IfForgotten).await.map(drop)
+        self.topic(bucket, Ask::IfForgotten).await.map(drop)
     }
 
     pub async fn list(&self, bucket: &str, request: &ListRequest<'_>) -> Result<Page, Error> {
-        let topic = self.access.topic(bucket, Ask::Afresh).await?;
+        let topic = self.counted(self.access.topic(bucket, Ask::Afresh).await?);
         list(&self.reads, &self.edges, topic, request).await
     }
 
@@ -81,23 +90,28 @@ impl Session {
         let key = &match Target::parse(key) {
             Ok(Target::Records(key)) => key,
             Ok(Target::Unmeasured(key)) => {
-                let topic = self.access.topic(bucket, Ask::IfForgotten).await?;
+                let topic = self.topic(bucket, Ask::IfForgotten).await?;
                 return Ok(self.tables.describe_unmeasured(&topic, &key));
             }
             Ok(Target::Archived(kind, archived)) => {
-                let topic = (self.access.topic(bucket, Ask::IfForgotten).await?, kind);
-                let described =
-                    self.tables
-                        .describe_archived(&self.reads.objects, topic, &archived);
+                let topic = self.access.topic(bucket, Ask::IfForgotten).await?;
+                let described = self.tables.describe_archived(
+                    &self.reads.objects,
+                    (topic.clone(), kind),
+                    &archived,
+                );
                 return match described.boxed().await? {
-                    Some(object) => Ok(object),
+                    Some(object) => {
+                        self.counted(topic);
+                        Ok(object)
+                    }
                     None => Ok(self.get(bucket, key).await?.0),
                 };
             }
             Ok(Target::TableMetadata(..)) | Err(_) => return Ok(self.get(bucket, key).await?.0),
         };
         asking_again(|ask| async move {
-            let topic = self.access.topic(bucket, ask).await?;
+            let topic = self.topic(bucket, ask).await?;
             let view = self.tables.view_of(&self.reads.objects, topic, key).await?;
             self.reads.head(&view, key, ask).await
         })
@@ -110,7 +124,7 @@ impl Session {
             Ok(Target::Records(key)) => asking_again(|ask| self.records(bucket, key, ask)).await,
             Ok(Target::Unmeasured(key)) => {
                 asking_again(|ask| async move {
-                    let topic = self.access.topic(bucket, ask).await?;
+                    let topic = self.topic(bucket, ask).await?;
                     self.tables
                         .unmeasured(&self.reads, topic, key, ask)
                         .boxed()
@@ -120,7 +134,7 @@ impl Session {
             }
             Ok(Target::Archived(kind, key)) => {
                 asking_again(|ask| async move {
-                    let topic = (self.access.topic(bucket, ask).await?, *kind);
+                    let topic = (self.topic(bucket, ask).await?, *kind);
                     self.tables.archived(&self.reads, topic, key).boxed().await
                 })
                 .await
@@ -150,7 +164,8 @@ impl Session {
         reader: TableReader,
     ) -> Result<LoadedTable, Error> {
         let table = table.into();
-        let topic = (self.access.topic_in_any_case(table.topic), table.kind);
+        let topic = self.access.topic_in_any_case(table.topic);
+        let topic = (topic.map_ok(|it| self.counted(it)), table.kind);
         Box::pin(self.tables.load(&self.reads.objects, topic, reader)).await
     }
 
@@ -162,19 +177,36 @@ impl Session {
     ) -> Result<Planned, Error> {
         let table = table.into();
         let topic = (
-            self.access.topic_in_any_case(table.topic).await?,
+            self.counted(self.access.topic_in_any_case(table.topic).await?),
             table.kind,
         );
         Box::pin(self.tables.plan(&self.reads.objects, topic, scan, patience)).await
     }
 
     pub async fn overview(&self, bucket: &str) -> Result<Overview, Error> {
-        let topic = self.access.topic(bucket, Ask::Afresh).await?;
+        let topic = self.counted(self.access.topic(bucket, Ask::Afresh).await?);
         Overview::new(topic, self.reads.objects.clone(), self.edges.clone()).await
     }
 
-    async fn records(&self, bucket: &str, key: &Key, ask: Ask) -> Result<(Object, Content), Error> {
+    /// For a request that may [ask again](asking_again). It counts the first time.
+    async fn topic(&self, bucket: &str, ask: Ask) -> Result<AuthorizedTopic, Error> {
         let topic = self.access.topic(bucket, ask).await?;
+        Ok(if ask == Ask::IfForgotten {
+            self.counted(topic)
+        } else {
+            topic
+        })
+    }
+
+    fn counted(&self, topic: AuthorizedTopic) -> AuthorizedTopic {
+        self.counters
+            .topic_requests
+            .add(&topic.cluster().name, topic.name(), 1);
+        topic
+    }
+
+    async fn records(&self, bucket: &str, key: &Key, ask: Ask) -> Result<(Object, Content), Error> {
+        let topic = self.topic(bucket, ask).await?;
         let view = self.tables.view_of(&self.reads.objects, topic, key).await?;
         self.reads.get(&view, key, ask).await
     }
@@ -185,7 +217,7 @@ impl Session {
         path: &str,
         ask: Ask,
     ) -> Result<(Object, Content), Error> {
-        let topic = (self.access.topic(bucket, ask).await?, kind);
+        let topic = (self.topic(bucket, ask).await?, kind);
         let bytes = self
             .tables
             .file(&self.reads.objects, topic, path, ask)

@@ -44,7 +44,7 @@ def test_an_admin_erases_what_came_before_a_day(archiving, new_topic, place, tmp
         )
         assert_values(lake, topic, ["stays"])
         assert column(rows_in(lake, LATEST, topic), "value") == ["stays"]
-    with pytest.raises(OSError):
+    with pytest.raises(OSError, match="erased"):
         before.scan().to_arrow()
     table = pyiceberg_on(gateway).load_table((ARCHIVE, topic.name))
     # The first stands for the time before the archive.

@@ -56,7 +56,7 @@ def test_archiving_resumes_after_the_store_was_away(archiving, new_topic, minio,
 class Overwriting(BaseHTTPRequestHandler):
     """Takes every write, as stores did before they knew `If-None-Match`."""
 
-    def accept(self):
+    def do_PUT(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         body = b"<DeleteResult><Deleted><Key>k</Key></Deleted></DeleteResult>"
         self.send_response(200)
@@ -65,7 +65,8 @@ class Overwriting(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_PUT = do_POST = do_DELETE = accept
+    def do_POST(self):
+        self.do_PUT()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.gateway import ANY_PORT, TESTER, Login, admin, login_of, run
+from harness.gateway import ANY_PORT, Login, admin, login_of, run
 from harness.process import LOOPBACK, free_port
 from harness.proxy import Fault, broken, proxy
 from tests.support import NO_BROKER, get_guarded

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+from harness import tools
+from harness.certificates import STORE_PASSWORD
 from harness.clients import duckdb_rows
 from harness.iceberg import TABLES, Rest, duckdb_attached, pyiceberg_on
 from harness.metrics import WITH_CONTROLLER, fetched, rendered
 from harness.nginx import start_nginx
 from harness.process import LOOPBACK, eventually, free_port
-from harness.spark import oauth_catalog
+from harness.spark import oauth_catalog, start_spark
 from tests.iceberg.support import NO_SUCH_TABLE, by_pyiceberg, refusal
 from tests.support import numbered, places, refused
 
@@ -132,3 +134,27 @@ def test_the_index_topic_is_no_bucket_and_no_table(serve, index_topic, orders):
     with refused("NoSuchBucket"):
         client.read(index_topic.name, "raw/0-0-1.avro")
     assert refusal(rest.send(f"{TABLES}/{index_topic.name}")) == NO_SUCH_TABLE
+
+
+def test_engines_query_through_a_balancer_that_ends_tls(
+    serve, index_topic, events, port, authority, tmp_path
+):
+    settings = {
+        "advertised.listeners": [f"S3://{LOOPBACK}:{port}"],
+        "advertised.listener.security.protocol.map": ["S3:SSL"],
+    }
+    plain = [serve(settings, {"index.topic": index_topic.name}).gateway for _ in range(2)]
+    front = replace(plain[0], port=port, trust=authority.pem)
+    java = {
+        "javax.net.ssl.trustStore": str(authority.java_store("PKCS12")),
+        "javax.net.ssl.trustStorePassword": STORE_PASSWORD,
+        **oauth_catalog("lake", front),
+    }
+    jars = [tools.spark(), tools.spark_connectors()]
+    with start_nginx(tmp_path / "nginx", port, plain, pem=authority.issue("balancer").pem()):
+        with duckdb_attached(front) as lake:
+            assert duckdb_rows(lake, QUERY.format(table=f'lake.kafka."{events.name}"')) == ROWS
+        with start_spark(tmp_path / "spark", jars, java, short_lived=True) as spark:
+            assert spark.sql(QUERY.format(table=f"lake.kafka.`{events.name}`")) == ROWS
+    for gateway in plain:
+        assert ".parquet" in gateway.process.stderr()

@@ -9,7 +9,7 @@ from harness.iceberg import TABLES, Rest
 from harness.metrics import WITH_CONTROLLER, fetched, metric, rendered
 from harness.process import eventually
 from harness.wire import presign, send, signed
-from tests.support import noise
+from tests.support import noise, numbered
 
 TARGET = "/orders/0-0-100.avro"
 
@@ -100,3 +100,20 @@ def test_json_logs(launch, cluster_settings, orders, tmp_path):
         assert (event["user"], event["method"], event["path"]) == (user, "GET", path)
         assert event["status"] == status
     assert by_id[read.headers["x-amz-request-id"]]["bytes"] == len(read.body)
+
+
+def test_fetched_bytes_and_requests_are_counted_by_topic(serve, new_topic):
+    busy, quiet = new_topic(), new_topic()
+    busy.send(numbered(range(10)))
+    client = serve(WITH_CONTROLLER)
+    for _ in range(3):
+        client.read(busy.name, "0-0-10.avro")
+    client.keys(quiet.name)
+    assert signed(client.gateway, "/absent/0-0-1.avro").status == 404
+
+    def count(name, **labels):
+        return metric(client.gateway, f"sakia_{name}_total", **labels)
+
+    requests = [count("topic_requests", topic=topic.name) for topic in (busy, quiet)]
+    assert (requests, count("topic_requests")) == ([3, 1], 4)
+    assert count("topic_fetched_bytes", topic=busy.name) == count("kafka_fetched_bytes") > 0

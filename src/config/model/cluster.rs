@@ -1,5 +1,10 @@
 //! Where a cluster and its registry are, and how to get in.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::RwLock;
+
 use super::archive::ArchiveSettings;
 use super::login::{self, Login, Protocol, Provider};
 use super::registry::{Dialect, RegistrySettings};
@@ -28,7 +33,8 @@ pub(crate) struct Cluster {
     /// Where gateways share what they measure.
     pub(crate) index_topic: Option<String>,
     pub(crate) archive: Option<ArchiveSettings>,
-    topics: TopicRules,
+    first_topics: Arc<TopicRules>,
+    topics: RwLock<Arc<TopicRules>>,
 }
 
 impl Cluster {
@@ -43,6 +49,11 @@ impl Cluster {
         let login = Login::read(table, protocol, &Login::default())?;
         let registry = RegistrySettings::read(table, &bootstrap_servers, &login)?;
         let archive = ArchiveSettings::read(table)?;
+        let first_topics = Arc::new(TopicRules::read(
+            topics,
+            registry.is_some(),
+            archive.is_some(),
+        )?);
         Ok(Self {
             trust: protocol.tls.then(|| Trust::read(table, "")).transpose()?,
             uses_sasl: protocol.sasl,
@@ -50,7 +61,8 @@ impl Cluster {
             rack: table.get("client.rack", parse::label)?,
             fetch_bytes_per_second: table.get("fetch.bytes.per.second", parse::size(parse::KIB))?,
             index_topic: table.get("index.topic", topic_name)?,
-            topics: TopicRules::read(topics, registry.is_some(), archive.is_some())?,
+            topics: RwLock::new(Arc::clone(&first_topics)),
+            first_topics,
             archive,
             name,
             bootstrap_servers,
@@ -66,16 +78,41 @@ impl Cluster {
 
     /// The settings of one topic, whether or not it exists.
     pub(crate) fn topic(&self, name: &str) -> TopicSettings {
-        self.topics.resolve(name)
+        let rules = self.topic_rules();
+        let mut settings = rules.resolve(name);
+        // An edit of the archive's settings can erase records for good, so it waits for a restart.
+        if !Arc::ptr_eq(&rules, &self.first_topics) {
+            let first = self.first_topics.resolve(name);
+            settings.archive_enable = first.archive_enable;
+            settings.archive_interval = first.archive_interval;
+            settings.archive_retention = first.archive_retention;
+        }
+        settings
+    }
+
+    /// As they were last read.
+    pub(crate) fn topic_rules(&self) -> Arc<TopicRules> {
+        Arc::clone(&self.topics.read())
+    }
+
+    /// Tells whether a pattern's settings have changed.
+    pub(crate) fn replace_topics(&self, rules: TopicRules) -> bool {
+        let has_changed = !self.topic_rules().by_pattern().eq(rules.by_pattern());
+        *self.topics.write() = Arc::new(rules);
+        has_changed
+    }
+
+    /// The shortest of any topic that is archived, if one is.
+    pub(crate) fn archive_interval(&self) -> Option<Duration> {
+        let all = || self.first_topics.by_pattern().map(|(_, settings)| settings);
+        all()
+            .map(|it| it.archive_interval)
+            .min()
+            .filter(|_| all().any(|it| it.archive_enable))
     }
 
     pub(crate) fn archives_any_topic(&self) -> bool {
-        self.topic_patterns()
-            .any(|pattern| self.topic(pattern).archive_enable)
-    }
-
-    pub(crate) fn topic_patterns(&self) -> impl Iterator<Item = &str> {
-        self.topics.patterns()
+        self.archive_interval().is_some()
     }
 }
 

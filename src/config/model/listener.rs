@@ -7,14 +7,14 @@ use url::Host;
 
 use super::tls::Identity;
 use crate::config::error::ConfigError;
-use crate::config::source::Table;
 use crate::config::source::parse::{self, Parsed};
+use crate::config::source::{KEYSTORE, Table};
 
 const BOUND: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
 const CONTROLLERS: &str = "controller.listener.names";
 const PROTOCOLS: &str = "listener.security.protocol.map";
-const KEYSTORE: &str = "ssl.keystore.location";
+const ADVERTISED_PROTOCOLS: &str = "advertised.listener.security.protocol.map";
 
 const DEFAULT: &str = "S3://127.0.0.1:9000";
 
@@ -29,6 +29,8 @@ pub(crate) struct Listener {
     pub(crate) advertised: Option<Address>,
     /// The listener speaks HTTPS if it has an identity.
     pub(crate) identity: Option<Identity>,
+    /// It differs from that where a balancer ends TLS.
+    pub(crate) is_advertised_as_tls: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,9 @@ pub(in crate::config) fn read(gateway: &Table) -> Result<Vec<Listener>, ConfigEr
         .unwrap_or_default();
     let controllers = gateway.list(CONTROLLERS, name)?.unwrap_or_default();
     let protocols = gateway.list(PROTOCOLS, protocol)?.unwrap_or_default();
+    let advertised_protocols = gateway
+        .list(ADVERTISED_PROTOCOLS, protocol)?
+        .unwrap_or_default();
     let identity = Identity::from_pem_file(gateway, KEYSTORE)?;
 
     let known: Vec<_> = bound.iter().map(|(name, _)| name).collect();
@@ -78,12 +83,12 @@ pub(in crate::config) fn read(gateway: &Table) -> Result<Vec<Listener>, ConfigEr
         advertised.iter().map(|(name, _)| name),
     )?;
     check_names(gateway, CONTROLLERS, &known, &controllers)?;
-    check_names(
-        gateway,
-        PROTOCOLS,
-        &known,
-        protocols.iter().map(|(name, _)| name),
-    )?;
+    for (setting, map) in [
+        (PROTOCOLS, &protocols),
+        (ADVERTISED_PROTOCOLS, &advertised_protocols),
+    ] {
+        check_names(gateway, setting, &known, map.iter().map(|(name, _)| name))?;
+    }
 
     let mut listeners = Vec::new();
     for (name, bind) in bound {
@@ -111,7 +116,18 @@ pub(in crate::config) fn read(gateway: &Table) -> Result<Vec<Listener>, ConfigEr
                 problem,
             ));
         }
+        let is_advertised_as_tls = value_for(&name, &advertised_protocols).unwrap_or(is_tls);
+        if is_advertised_as_tls != is_tls
+            && !bind.is_wildcard()
+            && value_for(&name, &advertised).is_none()
+        {
+            let problem = format!(
+                "would send clients to {name} itself in another protocol than its own; give the balancer's address in `{ADVERTISED}`"
+            );
+            return Err(gateway.error(ADVERTISED_PROTOCOLS, problem));
+        }
         listeners.push(Listener {
+            is_advertised_as_tls,
             role: if controllers.contains(&name) {
                 Role::Controller
             } else {
@@ -328,6 +344,10 @@ mod tests {
             ("advertised.listeners = 'A://h:1,B://h:1'", "address twice"),
             (
                 "controller.listener.names = 'C'",
+                "names C, which is not in `listeners`",
+            ),
+            (
+                "advertised.listener.security.protocol.map = 'C:SSL'",
                 "names C, which is not in `listeners`",
             ),
             ("controller.listener.names = 'A,B'", "none for data"),

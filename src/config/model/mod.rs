@@ -5,6 +5,7 @@ mod aws;
 mod cluster;
 pub(super) mod listener;
 mod login;
+mod pattern;
 mod registry;
 mod schema_file;
 mod tls;
@@ -18,10 +19,12 @@ pub(crate) use cluster::Cluster;
 #[cfg(feature = "kerberos")]
 pub(crate) use login::Keytab;
 pub(crate) use login::{Kerberos, Login, Mechanism, Provider, TokenEndpoint};
+pub(crate) use pattern::Pattern;
 pub(crate) use registry::{Dialect, PrefixIds, RegistryLogin, RegistrySettings};
 pub(crate) use schema_file::{SchemaFile, SchemaKind};
-pub(crate) use tls::Tls;
+pub(crate) use tls::{Identity, Tls};
 pub(crate) use topic::{
     AvroCodec, DataFormat, FileFormat, ListingSizes, ParquetCodec, ScalarFormat, TableFiles,
     TopicSettings,
 };
+pub(crate) use topic_rules::TopicRules;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::pattern::Pattern;
 use super::schema_file::{SchemaFile, SchemaKind};
 use super::topic::{
     AvroCodec, DataFormat, FileFormat, ListingSizes, ParquetCodec, ScalarFormat, TableFiles,
@@ -50,16 +51,16 @@ const POLICIES: [(&str, bool); 2] = [("delete", false), ("compact", true)];
 
 /// The rules in the order in which they apply, so the last wins: shorter patterns first, and then in the file's order.
 #[derive(Debug)]
-pub(in crate::config) struct TopicRules(Vec<Rule>);
+pub(crate) struct TopicRules(Vec<Rule>);
 
 impl TopicRules {
-    pub fn read(
+    pub(in crate::config) fn read(
         tables: &[Table],
         has_registry: bool,
         has_archive: bool,
     ) -> Result<Self, ConfigError> {
         let mut rules: Vec<_> = tables.iter().map(Rule::read).collect::<Result<_, _>>()?;
-        rules.sort_by_key(|rule| rule.pattern.len());
+        rules.sort_by_key(|rule| rule.pattern.as_str().len());
         let rules = Self(rules);
         for table in tables {
             check(
@@ -75,22 +76,23 @@ impl TopicRules {
     /// Given a pattern in place of a topic, this yields what that pattern's table and all wider ones set.
     pub fn resolve(&self, topic: &str) -> TopicSettings {
         let mut settings = TopicSettings::default();
-        let matching = self.0.iter().filter(|rule| matches(&rule.pattern, topic));
+        let matching = self.0.iter().filter(|rule| rule.pattern.matches(topic));
         matching
             .flat_map(|rule| &rule.changes)
             .for_each(|change| change(&mut settings));
         settings
     }
 
-    pub fn patterns(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|rule| rule.pattern.as_str())
+    pub fn by_pattern(&self) -> impl Iterator<Item = (&str, TopicSettings)> {
+        let patterns = self.0.iter().map(|rule| rule.pattern.as_str());
+        patterns.map(|pattern| (pattern, self.resolve(pattern)))
     }
 }
 
 type Change = Box<dyn Fn(&mut TopicSettings) + Send + Sync>;
 
 struct Rule {
-    pattern: String,
+    pattern: Pattern,
     changes: Vec<Change>,
 }
 
@@ -102,13 +104,12 @@ impl fmt::Debug for Rule {
 
 impl Rule {
     fn read(table: &Table) -> Result<Self, ConfigError> {
-        // Such a pattern could match no topic. Most likely it was meant as a regular expression.
-        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-*".contains(c);
-        if table.name.is_empty() || !table.name.chars().all(allowed) {
-            let problem = "a topic pattern takes letters, digits, `.`, `_` and `-`, and `*` for \
-                           any run of them; write a table for each pattern";
-            return Err(ConfigError::new(&table.origin, problem));
-        }
+        let pattern = Pattern::parse(&table.name).map_err(|problem| {
+            ConfigError::new(
+                &table.origin,
+                format!("a topic pattern {problem}; write a table for each pattern"),
+            )
+        })?;
         let width = table.get("object.offsets", parse::number(1..=1_000_000_000_000))?;
         let sizes = table.get("listing.sizes", parse::one_of(&LISTING_SIZES))?;
         let format = |name| table.get(name, parse::one_of(&DATA_FORMATS));
@@ -158,7 +159,7 @@ impl Rule {
             }),
         ];
         Ok(Self {
-            pattern: table.name.clone(),
+            pattern,
             changes: changes.into_iter().flatten().collect(),
         })
     }
@@ -220,21 +221,4 @@ fn check(
         Some((name, _, problem)) => Err(table.error(name, problem)),
         None => Ok(()),
     }
-}
-
-fn matches(pattern: &str, topic: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else {
-        return pattern == topic;
-    };
-    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    // The first place where a piece fits leaves the most room for the rest: no backtracking.
-    let find_pieces = |between| {
-        let mut pieces = middle.split('*');
-        pieces.try_fold(between, |left: &str, piece| Some(left.split_once(piece)?.1))
-    };
-    topic
-        .strip_prefix(prefix)
-        .and_then(|left| left.strip_suffix(suffix))
-        .and_then(find_pieces)
-        .is_some()
 }

@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::cluster::Cluster;
 use super::login::{self, Login, Protocol};
+use super::pattern::Pattern;
 use crate::config::error::ConfigError;
 use crate::config::source::{Table, parse};
 
@@ -24,6 +25,8 @@ pub(crate) struct User {
     pub(crate) client_id: String,
     /// Whether the controller's endpoints admit this user.
     pub(crate) admin: bool,
+    /// Other topics do not exist for this user.
+    pub(crate) topics: Vec<Pattern>,
     /// The user's login. It inherits the cluster's mechanism and keystore, but never the cluster's password.
     pub(crate) login: Login,
 }
@@ -38,10 +41,12 @@ impl PartialEq for User {
             cluster,
             client_id,
             admin,
+            topics,
             login,
         } = self;
         (name, access_key, cluster) == (&other.name, &other.access_key, &other.cluster)
             && (client_id, admin, login) == (&other.client_id, &other.admin, &other.login)
+            && *topics == other.topics
             && secret_key.expose_secret() == other.secret_key.expose_secret()
     }
 }
@@ -83,6 +88,9 @@ pub(in crate::config) fn read_one(table: &Table, clusters: &Clusters) -> Result<
             .get("client.id", parse::label)?
             .unwrap_or_else(|| format!("sakia-{name}")),
         admin: table.get("admin", parse::boolean)?.unwrap_or(false),
+        topics: table
+            .list("topics", Pattern::parse)?
+            .unwrap_or_else(|| vec![Pattern::everything()]),
         login: own_login(table, cluster)?,
         name,
     })

@@ -1,13 +1,15 @@
 //! Settings that are gathered but not yet checked: a file's, with flags laid over them.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::scope::Scope;
+use super::settings_file::{KEYSTORE, SettingsFile};
 use super::table::Table;
 use crate::config::error::{ConfigError, Origin};
 
 pub(crate) struct Draft {
-    pub(in crate::config) file: Option<PathBuf>,
+    pub(in crate::config) file: Option<SettingsFile>,
     pub(crate) gateway: Table,
     pub(in crate::config) clusters: Vec<ClusterDraft>,
     pub(in crate::config) users: Vec<Table>,
@@ -26,6 +28,32 @@ impl Draft {
             gateway: Table::new(Scope::Gateway, "", Origin::Named(source.to_owned())),
             clusters: Vec::new(),
             users: Vec::new(),
+        }
+    }
+
+    /// No flag may have been laid over it yet.
+    pub(in crate::config) fn describe_file(&self, path: &Path) -> SettingsFile {
+        let mut all = BTreeMap::new();
+        let mut add = |table: &Table, place: &str, is_wanted: fn(&str) -> bool| {
+            let wanted = table.written().filter(|(name, _)| is_wanted(name));
+            all.extend(wanted.map(|(name, value)| (format!("`{name}`{place}"), value.clone())));
+        };
+        add(&self.gateway, "", |name| name != KEYSTORE);
+        for cluster in &self.clusters {
+            let place = format!(" of the cluster {:?}", cluster.settings.name);
+            add(&cluster.settings, &place, |_| true);
+            for topics in &cluster.topics {
+                add(
+                    topics,
+                    &format!(" of the topics {:?}{place}", topics.name),
+                    |name| name.starts_with("archive."),
+                );
+            }
+        }
+        SettingsFile {
+            path: path.to_owned(),
+            keystore: self.gateway.path(KEYSTORE).ok().flatten(),
+            read_once: all,
         }
     }
 

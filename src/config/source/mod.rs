@@ -8,9 +8,12 @@ pub(crate) mod jaas;
 pub(super) mod parse;
 pub(super) mod properties;
 pub(super) mod scope;
+mod settings_file;
 mod table;
 pub(super) mod text;
 pub(super) mod toml_file;
 
 pub(crate) use draft::Draft;
+pub(super) use settings_file::KEYSTORE;
+pub(crate) use settings_file::SettingsFile;
 pub(super) use table::Table;

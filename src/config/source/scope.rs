@@ -111,7 +111,14 @@ static CLUSTER: LazyLock<Vec<&str>> = LazyLock::new(|| {
 });
 
 static USER: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let own = ["access.key", "secret.key", "cluster", "client.id", "admin"];
+    let own = [
+        "access.key",
+        "secret.key",
+        "cluster",
+        "client.id",
+        "admin",
+        "topics",
+    ];
     [&own, LOGIN].concat()
 });
 
@@ -154,6 +161,7 @@ impl Scope {
                 "advertised.listeners",
                 "controller.listener.names",
                 "listener.security.protocol.map",
+                "advertised.listener.security.protocol.map",
                 "ssl.keystore.location",
                 "connection.failed.authentication.delay.ms",
                 "s3.domain",

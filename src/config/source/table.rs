@@ -10,7 +10,7 @@ use super::text;
 use crate::config::error::{ConfigError, Origin};
 
 /// A value before its setting gives it a type.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Value {
     One(String),
     List(Vec<String>),
@@ -123,6 +123,12 @@ impl Table {
             .keys()
             .copied()
             .filter(move |name| name.starts_with(prefix))
+    }
+
+    pub(super) fn written(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+        self.entries
+            .iter()
+            .map(|(name, entry)| (*name, &entry.value))
     }
 
     /// Fails if any setting starts with `prefix`.

@@ -14,7 +14,7 @@ use super::draft::{ClusterDraft, Draft};
 use super::scope::Scope;
 use super::table::{Table, Value};
 use super::text;
-use crate::config::error::{ConfigError, Origin, Rejection};
+use crate::config::error::{ConfigError, Origin, Rejection, Subject};
 
 type Key<'a> = Spanned<DeString<'a>>;
 type Node<'a> = Spanned<DeValue<'a>>;
@@ -54,7 +54,10 @@ pub(in crate::config) fn parse_leniently(
                 .map(|users| draft.users = users),
             name => file.flatten(&mut draft.gateway, name, key, node),
         };
-        rejections.extend(outcome.err().map(|error| Rejection { user: None, error }));
+        rejections.extend(outcome.err().map(|error| Rejection {
+            subject: Subject::Other,
+            error,
+        }));
     }
     Ok((draft, rejections))
 }
@@ -84,7 +87,10 @@ impl<'a> File<'a> {
         for (name, node) in self.body(Scope::User, key, node)? {
             match self.table(Scope::User, name, node) {
                 Ok(table) => users.push(table),
-                Err(error) => rejections.push(Rejection::of_user(name.get_ref(), error)),
+                Err(error) => rejections.push(Rejection {
+                    subject: Subject::User(name.get_ref().to_string()),
+                    error,
+                }),
             }
         }
         Ok(users)

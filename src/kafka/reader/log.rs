@@ -92,7 +92,7 @@ impl PartitionLog {
 
     fn charge(&self, reply: PartitionData) -> PartitionData {
         if let Some((meter, records)) = self.meter.as_ref().zip(reply.records.as_ref()) {
-            meter.charge(records.len());
+            meter.charge(&self.topic.name, records.len());
         }
         reply
     }

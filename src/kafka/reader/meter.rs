@@ -5,7 +5,6 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use prometheus_client::metrics::counter::Counter;
 use tokio::time::Instant;
 
 /// A fetch asks for at most this share of a second's bytes, so that concurrent ones make no large burst.
@@ -15,15 +14,21 @@ pub(crate) struct Meter {
     bytes_per_second: Option<u64>,
     /// The time at which the rate allows the next fetch.
     paid_at: Mutex<Instant>,
-    fetched: Counter,
+    count: Box<Count>,
 }
 
+/// Is told of each reply's topic and bytes.
+type Count = dyn Fn(&str, u64) + Send + Sync;
+
 impl Meter {
-    pub fn new(bytes_per_second: Option<u64>, fetched: Counter) -> Self {
+    pub fn new(
+        bytes_per_second: Option<u64>,
+        count: impl Fn(&str, u64) + Send + Sync + 'static,
+    ) -> Self {
         Self {
             bytes_per_second,
             paid_at: Mutex::new(Instant::now()),
-            fetched,
+            count: Box::new(count),
         }
     }
 
@@ -40,8 +45,8 @@ impl Meter {
         }
     }
 
-    pub fn charge(&self, bytes: usize) {
-        self.fetched.inc_by(bytes as u64);
+    pub fn charge(&self, topic: &str, bytes: usize) {
+        (self.count)(topic, bytes as u64);
         if let Some(rate) = self.bytes_per_second {
             let mut paid_at = self.paid_at.lock();
             *paid_at =
@@ -56,19 +61,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn readers_together_keep_to_the_rate_and_idle_time_earns_nothing() {
-        let meter = Meter::new(Some(1000), Counter::default());
+        let meter = Meter::new(Some(1000), |_, _| {});
         tokio::time::sleep(Duration::from_secs(60)).await;
         let started = Instant::now();
         let read = async || {
             for _ in 0..10 {
-                meter.charge(250);
+                meter.charge("t", 250);
                 meter.wait().await;
             }
         };
         tokio::join!(read(), read());
-        assert_eq!(
-            (started.elapsed(), meter.fetched.get()),
-            (Duration::from_secs(5), 5000)
-        );
+        assert_eq!(started.elapsed(), Duration::from_secs(5));
     }
 }

@@ -11,13 +11,14 @@ use super::identity::{Identities, identify};
 use super::observations::Observations;
 use super::tails::Tails;
 use super::topic::{AuthorizedTopic, ClusterLogin};
-use crate::config::Cluster;
+use crate::config::{Cluster, Pattern};
 use crate::kafka;
 use crate::registry::Registry;
 use crate::store::error::Error;
 
 pub(in crate::store) struct Access {
     login: Arc<ClusterLogin>,
+    patterns: Vec<Pattern>,
     /// By bucket.
     topics: Answers<String, AuthorizedTopic>,
     /// An alias is a function of the real name, so these never go stale.
@@ -39,7 +40,7 @@ impl ListedTopic {
 
 impl Access {
     pub fn new(
-        cluster: Arc<Cluster>,
+        (cluster, patterns): (Arc<Cluster>, Vec<Pattern>),
         kafka: kafka::Client,
         registry: Option<Registry>,
         observations: Arc<Observations>,
@@ -62,6 +63,7 @@ impl Access {
         };
         Self {
             login: Arc::new(login),
+            patterns,
             topics: Answers::new(),
             real_names: Cache::new(MOST_REMEMBERED),
         }
@@ -70,7 +72,7 @@ impl Access {
     /// The topics that are buckets to this user, sorted by name.
     pub async fn topics(&self) -> Result<Vec<ListedTopic>, Error> {
         let topics = self.login.kafka.topics().await?.into_iter();
-        let shown = topics.filter(|topic| !is_hidden(&self.login.cluster, &topic.name));
+        let shown = topics.filter(|topic| self.may_see(&topic.name));
         Ok(shown.map(ListedTopic).collect())
     }
 
@@ -113,6 +115,11 @@ impl Access {
         }
     }
 
+    /// Kafka still has the last word.
+    fn may_see(&self, topic: &str) -> bool {
+        !is_hidden(&self.login.cluster, topic) && self.patterns.iter().any(|it| it.matches(topic))
+    }
+
     async fn resolve(&self, bucket: &str) -> Result<AuthorizedTopic, Error> {
         let by_name = self.topic_named(bucket).await;
         // Kafka refuses a user without Describe even an absent topic, so a refusal does not prove a real name.
@@ -127,7 +134,7 @@ impl Access {
 
     async fn topic_named(&self, name: &str) -> Result<AuthorizedTopic, Error> {
         let login = &self.login;
-        if is_hidden(&login.cluster, name) {
+        if !self.may_see(name) {
             return Err(Error::no_such_bucket(name));
         }
         let answer = login.kafka.topic(name).await;

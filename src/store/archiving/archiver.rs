@@ -110,10 +110,7 @@ impl Archiver {
 
     async fn keep_discovering(self: Arc<Self>, name: String) {
         let cluster = &self.clusters[&name];
-        let settings = cluster.access.cluster();
-        let intervals = settings
-            .topic_patterns()
-            .map(|pattern| settings.topic(pattern).archive_interval);
+        let intervals = cluster.access.cluster().archive_interval().into_iter();
         let interval = intervals.fold(DISCOVERY_INTERVAL, Duration::min);
         loop {
             if let Err(error) = self.discover(cluster).await {

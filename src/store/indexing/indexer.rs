@@ -13,7 +13,7 @@ use super::coverage::Coverage;
 use super::measure::retrying;
 use super::pieces::{Measuring, Progress};
 use super::scheduler::{IndexStatus, Job, Reason, Scheduler};
-use crate::config::Config;
+use crate::config::{Cluster, Config, TopicSettings};
 use crate::format::{FileFormat, TableKind};
 use crate::kafka::Bounds;
 use crate::store::access::{Access, Ask, AuthorizedTopic, TopicId, alias};
@@ -55,6 +55,9 @@ struct Memory {
     coverages: Vec<Coverage>,
 }
 
+/// Each holds only under the settings that it was made with.
+type Memories = HashMap<TopicId, (TopicSettings, Arc<Mutex<Memory>>)>;
+
 /// A view, the offsets of each of its partitions, and how to cut them.
 type Stage = (Arc<View>, Vec<Bounds>, Cut);
 
@@ -76,12 +79,11 @@ impl Indexer {
     /// Starts to follow the topics that have `index.follow`, until the store closes.
     pub fn follow(self: &Arc<Self>, config: &Config) -> Result<(), Error> {
         for (name, cluster) in &config.clusters {
-            let mut patterns = cluster.topic_patterns();
-            if patterns.any(|pattern| !cluster.topic(pattern).index_follow.is_empty()) {
-                let login = self.logins[name].clone()?;
-                self.tasks
-                    .spawn(Arc::clone(self).keep_following(name.clone(), login));
+            if follows_any_topic(cluster) {
+                self.logins[name].clone()?;
             }
+            self.tasks
+                .spawn(Arc::clone(self).keep_following(Arc::clone(cluster)));
         }
         Ok(())
     }
@@ -137,28 +139,47 @@ impl Indexer {
         }
     }
 
-    async fn keep_following(self: Arc<Self>, cluster: String, login: Login) {
-        let mut memories: HashMap<TopicId, Arc<Mutex<Memory>>> = HashMap::new();
+    /// A reload of the settings may change which topics those are.
+    async fn keep_following(self: Arc<Self>, cluster: Arc<Cluster>) {
+        let mut memories = Memories::new();
         loop {
-            let is_followed = |name: &str| !login.0.cluster().topic(name).index_follow.is_empty();
-            match open_all(&login.0, is_followed).await {
-                Ok(topics) => {
-                    let mut earlier = std::mem::take(&mut memories);
-                    for topic in &topics {
-                        let run = self.run(
-                            &login,
-                            topic,
-                            earlier.remove(&topic.id()).unwrap_or_default(),
-                        );
-                        memories.insert(topic.id(), Arc::clone(&run.memory));
-                        (self.scheduler).start(topic, Reason::Follow, |job| run.round(job));
+            match follows_any_topic(&cluster) {
+                false => memories.clear(),
+                true => {
+                    if let Err(error) = self.start_rounds(&cluster, &mut memories).await {
+                        tracing::warn!(cluster = cluster.name, %error, "cannot follow topics");
                     }
                 }
-                Err(error) => tracing::warn!(cluster, %error, "cannot follow topics"),
             }
             tokio::time::sleep(FOLLOW_INTERVAL).await;
         }
     }
+
+    async fn start_rounds(&self, cluster: &Cluster, memories: &mut Memories) -> Result<(), Error> {
+        let login = self.logins[&cluster.name].clone()?;
+        let topics = open_all(&login.0, |name| {
+            !cluster.topic(name).index_follow.is_empty()
+        })
+        .await?;
+        let mut earlier = std::mem::take(memories);
+        for topic in &topics {
+            let settings = cluster.topic(topic.name());
+            let memory = earlier
+                .remove(&topic.id())
+                .filter(|(then, _)| *then == settings);
+            let run = self.run(&login, topic, memory.map(|(_, it)| it).unwrap_or_default());
+            memories.insert(topic.id(), (settings, Arc::clone(&run.memory)));
+            (self.scheduler).start(topic, Reason::Follow, |job| run.round(job));
+        }
+        Ok(())
+    }
+}
+
+fn follows_any_topic(cluster: &Cluster) -> bool {
+    cluster
+        .topic_rules()
+        .by_pattern()
+        .any(|(_, settings)| !settings.index_follow.is_empty())
 }
 
 async fn open_all(

@@ -16,6 +16,7 @@ use super::files::{MetadataFiles, Written, within};
 use super::latest::{self, Base, require_all_changes};
 use super::manifests::{changed, with_starts};
 use super::unmeasured::Unmeasured;
+use crate::config::TopicSettings;
 use crate::format::{Conformance, Listing, SchemaId, SchemaUsage, Snapshot, TableKind};
 use crate::kafka::Bounds;
 use crate::store::columns::Columns;
@@ -63,6 +64,8 @@ pub(super) struct Load {
     pub coverage: Coverage,
     /// Of the files that the table lists, if some of those may be converted.
     converted: Option<Coverage>,
+    /// A reload may change how the table is cut.
+    settings: TopicSettings,
     column_sources: ColumnSources,
     bounds: Vec<Bounds>,
     /// The hash of its archived part, and what that adds to the columns.
@@ -176,7 +179,8 @@ impl Loader {
     }
 
     async fn last_load(&self, view: &View, accepts: Accepts) -> Option<Arc<Load>> {
-        self.last_loads.get(&(view.fingerprint(), accepts)).await
+        let last = self.last_loads.get(&(view.fingerprint(), accepts)).await;
+        last.filter(|it| it.settings == view.settings)
     }
 
     /// The offsets that the table takes from Kafka at this moment, and what it takes from the archive. The index is by then
@@ -430,6 +434,7 @@ impl Loader {
             columns,
             coverage,
             converted,
+            settings: view.settings.clone(),
             column_sources,
             bounds,
             archived: (archived.hash(), archived_usage),

@@ -2,7 +2,8 @@ use std::fs;
 
 use super::*;
 use crate::config::error::ConfigError;
-use crate::config::loader::{Config, read_users};
+use crate::config::loader::Config;
+use crate::config::reload::Reload;
 
 const SASL: &str = "bootstrap.servers = 'b:1'\nsecurity.protocol = 'SASL_PLAINTEXT'";
 const FILE: &str = "properties.file = 'client.properties'";
@@ -272,7 +273,11 @@ fn a_reload_sees_which_users_changed() {
     let config = folder
         .config(SASL, FILE, "sasl.username=u\nsasl.password=1")
         .unwrap();
-    let reload = || read_users(config.file.as_ref().unwrap(), &config.clusters).unwrap();
+    let reload = || {
+        Reload::read(config.file.as_ref().unwrap(), &config.clusters, |_| false)
+            .unwrap()
+            .users
+    };
     assert_eq!(reload(), config.users);
     folder.write("client.properties", "sasl.username=u\nsasl.password=2");
     assert_ne!(reload(), config.users);

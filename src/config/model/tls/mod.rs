@@ -15,5 +15,5 @@ mod store;
 mod tests;
 mod verifier;
 
-pub(crate) use settings::Tls;
-pub(super) use settings::{Identity, Trust};
+pub(super) use settings::Trust;
+pub(crate) use settings::{Identity, Tls};

@@ -1,0 +1,113 @@
+//! Reads the settings file again, for what a running gateway can change.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::error::{ConfigError, Rejection, Subject};
+use super::model::user::{self, Clusters, User};
+use super::model::{Identity, TopicRules};
+use super::source::{Draft, KEYSTORE, SettingsFile, Table, toml_file};
+
+/// What the settings file says now.
+#[derive(Default)]
+pub(crate) struct Reload {
+    /// Those whose entries are sound. There may be none.
+    pub(crate) users: Vec<User>,
+    /// Of each running cluster whose tables are all sound.
+    pub(crate) topics: Vec<(String, TopicRules)>,
+    pub(crate) keystore: Option<PathBuf>,
+    pub(crate) identity: Option<Identity>,
+    /// The settings that differ from those at the start, and are read only then.
+    pub(crate) unapplied: Vec<String>,
+    pub(crate) rejections: Vec<Rejection>,
+}
+
+impl Reload {
+    /// Checks the file against the running clusters. It fails only if the file cannot be read as TOML, so that no
+    /// other fault keeps a removed user in.
+    pub(crate) fn read(
+        file: &SettingsFile,
+        clusters: &Clusters,
+        has_key: impl Fn(&User) -> bool,
+    ) -> Result<Self, ConfigError> {
+        let (draft, rejections) =
+            toml_file::parse_leniently(&file.path, &toml_file::read(&file.path)?)?;
+        let mut reload = Self {
+            rejections,
+            ..Self::default()
+        };
+        let now = draft.describe_file(&file.path);
+        // What was left out of the draft would look as if it had been removed.
+        if reload
+            .rejections
+            .iter()
+            .all(|it| matches!(it.subject, Subject::User(_)))
+        {
+            reload.unapplied = file.edits_that_need_a_restart(&now);
+        }
+        reload.read_users(&draft.users, clusters, has_key);
+        reload.read_topics(&draft, clusters);
+        reload.keystore = now.keystore;
+        reload.identity = reload
+            .unless_faulty(
+                Subject::Certificate,
+                Identity::from_pem_file(&draft.gateway, KEYSTORE),
+            )
+            .flatten();
+        Ok(reload)
+    }
+
+    /// Of several users with one access key, only the one who `has_key` already is kept. A mistake in a new entry
+    /// thus neither locks that user out nor takes their key over.
+    fn read_users(
+        &mut self,
+        tables: &[Table],
+        clusters: &Clusters,
+        has_key: impl Fn(&User) -> bool,
+    ) {
+        let mut claims = BTreeMap::<_, Vec<_>>::new();
+        for table in tables {
+            if let Some(user) = self.unless_faulty(
+                Subject::User(table.name.clone()),
+                user::read_one(table, clusters),
+            ) {
+                claims
+                    .entry(user.access_key.clone())
+                    .or_default()
+                    .push((table, user));
+            }
+        }
+        for rivals in claims.values() {
+            for (table, user) in rivals {
+                let claim = match rivals.iter().find(|(_, rival)| rival.name != user.name) {
+                    Some((_, rival)) if !has_key(user) => Err(user::shared_key(table, &rival.name)),
+                    _ => Ok(user.clone()),
+                };
+                let admitted = self.unless_faulty(Subject::User(user.name.clone()), claim);
+                self.users.extend(admitted);
+            }
+        }
+    }
+
+    fn read_topics(&mut self, draft: &Draft, clusters: &Clusters) {
+        for own in &draft.clusters {
+            if let Some(cluster) = clusters.get(&own.settings.name) {
+                // The archive's settings wait for a restart, and so are checked against what the file says.
+                let rules = TopicRules::read(
+                    &own.topics,
+                    cluster.registry.is_some(),
+                    own.settings.has("archive.url"),
+                );
+                let rules = self.unless_faulty(Subject::Topics, rules);
+                self.topics
+                    .extend(rules.map(|rules| (cluster.name.clone(), rules)));
+            }
+        }
+    }
+
+    fn unless_faulty<T>(&mut self, subject: Subject, outcome: Result<T, ConfigError>) -> Option<T> {
+        outcome
+            .map_err(|error| self.rejections.push(Rejection { subject, error }))
+            .ok()
+    }
+}

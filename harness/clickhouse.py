@@ -21,6 +21,15 @@ with Session() as session:
     sys.stdout.buffer.write(result.bytes())
 """
 
+# Stands in for `clickhouse local`, which chdb has within it: it runs the statements on its input.
+LOCAL = """
+import sys
+from chdb.session import Session
+
+with Session() as session:
+    print(session.query(sys.stdin.read(), "TabSeparated"))
+"""
+
 
 class ClickHouseError(Exception):
     """A statement failed."""

@@ -113,14 +113,17 @@ def iceberg_sink() -> Path:
 
 
 def minio() -> Path:
-    """MinIO's server, as conda-forge builds it."""
-    packages = ROOT / "harness" / "conda-minio.txt"
+    """MinIO's server."""
+    return _conda("minio")
 
-    def make(folder: Path) -> None:
-        create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge"]
-        subprocess.run([*create, "--file", packages, "--prefix", folder / "env"], check=True)
 
-    return installed("minio", [packages], make) / "env" / "bin" / "minio"
+def helm() -> Path:
+    return _conda("helm")
+
+
+def analytics() -> Path:
+    """The folder of the programs of a Python that has pandas, dbt and PySpark."""
+    return _python("analytics", ROOT / "harness" / "requirements-analytics.txt") / "bin"
 
 
 def kfake() -> Path:
@@ -176,6 +179,17 @@ def _python(name: str, requirements: Path) -> Path:
         subprocess.run([*pip, "install", "--quiet", "-r", requirements], check=True)
 
     return installed(name, [requirements], make, in_place=True)
+
+
+def _conda(name: str) -> Path:
+    """The program of that name, from the conda-forge packages in `harness/conda-NAME.txt`."""
+    packages = ROOT / "harness" / f"conda-{name}.txt"
+
+    def make(folder: Path) -> None:
+        create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge"]
+        subprocess.run([*create, "--file", packages, "--prefix", folder / "env"], check=True)
+
+    return installed(name, [packages], make) / "env" / "bin" / name
 
 
 def _dependencies(name: str, version: str | None = None) -> Path:

@@ -12,9 +12,10 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 from harness import tools
-from harness.clients import REGION, Row
+from harness.clients import Row
 from harness.engine import isolated_environment
-from harness.gateway import Gateway
+from harness.gateway import Gateway, run
+from harness.kafka import properties_text
 from harness.process import LOOPBACK, eventually, free_port, spawn
 
 JAVA_OPTIONS = [
@@ -111,14 +112,9 @@ def _java() -> Path:
     return java.resolve()
 
 
-def _write_properties(path: Path, properties: Mapping[str, object]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-
-
 @contextmanager
 def start_trino(folder: Path, gateway: Gateway) -> Iterator[Trino]:
-    """Runs Trino until the block ends."""
+    """Runs Trino, with the catalog that `sakia connect` prints, until the block ends."""
     java, unpacked = _java(), tools.trino()
     [server] = unpacked.glob("trino-server-core-*")
     [plugin] = unpacked.glob("trino-iceberg-*")
@@ -131,29 +127,18 @@ def start_trino(folder: Path, gateway: Gateway) -> Iterator[Trino]:
         "node.environment": "test",
         "node.bind-ip": LOOPBACK,
         "node.internal-address": LOOPBACK,
-        "http-server.http.port": port,
+        "http-server.http.port": str(port),
         "discovery.uri": url,
     }
-    catalog = {
-        "connector.name": "iceberg",
-        "iceberg.catalog.type": "rest",
-        "iceberg.rest-catalog.uri": f"{gateway.url}/iceberg",
-        "iceberg.rest-catalog.security": "OAUTH2",
-        "iceberg.rest-catalog.oauth2.credential": (
-            f"{gateway.login.access_key}:{gateway.login.secret_key}"
-        ),
-        "fs.native-s3.enabled": "true",
-        "s3.endpoint": gateway.url,
-        "s3.region": REGION,
-        "s3.path-style-access": "true",
-        "s3.aws-access-key": gateway.login.access_key,
-        "s3.aws-secret-key": gateway.login.secret_key,
-    }
-    _write_properties(folder / "etc" / "config.properties", node)
-    _write_properties(folder / "etc" / "catalog" / "lake.properties", catalog)
+    (folder / "etc" / "catalog").mkdir(parents=True)
+    (folder / "etc" / "config.properties").write_text(properties_text(node))
+    catalog = run("connect", "trino", "--endpoint", gateway.url).stdout
+    (folder / "etc" / "catalog" / "lake.properties").write_text(catalog)
+    login = gateway.login
+    keys = {"SAKIA_ACCESS_KEY": login.access_key, "SAKIA_SECRET_KEY": login.secret_key}
 
     main = ["-Dconfig=etc/config.properties", "io.trino.server.TrinoServer"]
     command = [str(java), *JAVA_OPTIONS, "-cp", f"{server}/lib/*", *main]
-    with spawn(command, folder, isolated_environment()) as process:
+    with spawn(command, folder, isolated_environment() | keys) as process:
         process.wait_for(lambda: "SERVER STARTED" in process.stderr(), "Trino starts")
         yield Trino(url)

@@ -13,7 +13,10 @@ pub(crate) enum Client {
     Aws,
     Rclone,
     Python,
+    Pandas,
+    Polars,
     Duckdb,
+    Dbt,
     Spark,
     Trino,
     Clickhouse,
@@ -24,7 +27,6 @@ pub(crate) struct Destination {
     /// With no slash at the end.
     endpoint: String,
     namespace: String,
-    /// The topic under a name that every client takes, as a bucket and as a table.
     topic: Option<String>,
 }
 
@@ -56,7 +58,7 @@ impl Destination {
         Ok(Self {
             endpoint,
             namespace: cluster.to_owned(),
-            topic: topic.map(portable_name),
+            topic: topic.map(str::to_owned),
         })
     }
 }
@@ -68,23 +70,15 @@ fn is_made_of(text: &str, punctuation: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-fn portable_name(topic: &str) -> String {
-    let is_plain = (3..=63).contains(&topic.len())
-        && is_made_of(topic, "-")
-        && topic.trim_matches('-') == topic.to_ascii_lowercase();
-    if is_plain {
-        topic.to_owned()
-    } else {
-        alias(topic)
-    }
-}
-
 impl Client {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 10] = [
         Self::Aws,
         Self::Rclone,
         Self::Python,
+        Self::Pandas,
+        Self::Polars,
         Self::Duckdb,
+        Self::Dbt,
         Self::Spark,
         Self::Trino,
         Self::Clickhouse,
@@ -95,7 +89,10 @@ impl Client {
             Self::Aws => "AWS CLI",
             Self::Rclone => "rclone",
             Self::Python => "Python",
+            Self::Pandas => "pandas",
+            Self::Polars => "Polars",
             Self::Duckdb => "DuckDB",
+            Self::Dbt => "dbt",
             Self::Spark => "Spark",
             Self::Trino => "Trino",
             Self::Clickhouse => "ClickHouse",
@@ -109,6 +106,11 @@ impl Client {
             namespace,
             topic,
         } = destination;
+        let package = match self {
+            Self::Pandas => " pandas",
+            Self::Polars => " polars",
+            _ => "",
+        };
         let (set_up, listing) = match self {
             Self::Aws => (
                 format!(
@@ -126,9 +128,10 @@ export RCLONE_CONFIG_SAKIA_SECRET_ACCESS_KEY="$SAKIA_SECRET_KEY""#
                 ),
                 "rclone lsd sakia:".to_owned(),
             ),
-            Self::Python => (
+            // The keys of a live topic change between a listing and a read, so data frames come from its table too.
+            Self::Python | Self::Pandas | Self::Polars => (
                 format!(
-                    r#"# pip install "pyiceberg[pyarrow]"
+                    r#"# pip install "pyiceberg[pyarrow]"{package}
 import os
 from pyiceberg.catalog import load_catalog
 
@@ -148,6 +151,31 @@ ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{endpoint}/iceberg',
                 ),
                 "SHOW ALL TABLES;".to_owned(),
             ),
+            Self::Dbt => (
+                format!(
+                    r#"# pip install dbt-duckdb
+mkdir -p sakia_dbt && cd sakia_dbt
+printf 'name: sakia\nprofile: sakia\n' > dbt_project.yml
+cat > profiles.yml <<'YAML'
+sakia:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: sakia.duckdb
+      secrets:
+        - type: iceberg
+          oauth2_server_uri: {endpoint}/iceberg/v1/oauth/tokens
+          client_id: "{{{{ env_var('SAKIA_ACCESS_KEY') }}}}"
+          client_secret: "{{{{ env_var('SAKIA_SECRET_KEY') }}}}"
+      attach:
+        - path: ""
+          alias: lake
+          options: {{type: iceberg, endpoint: "{endpoint}/iceberg"}}
+YAML"#
+                ),
+                "dbt show --output json --limit -1 --inline 'SELECT schema, name FROM (SHOW ALL TABLES)'".to_owned(),
+            ),
             Self::Spark => (
                 format!(
                     r#"# PySpark, with the packages iceberg-spark-runtime and iceberg-aws-bundle.
@@ -160,7 +188,7 @@ spark.conf.set("spark.sql.catalog.lake.uri", "{endpoint}/iceberg")
 spark.conf.set("spark.sql.catalog.lake.credential", keys)
 spark.conf.set("spark.sql.catalog.lake.cache-enabled", "false")"#
                 ),
-                format!(r#"spark.sql("SHOW TABLES IN lake.`{namespace}`").show()"#),
+                format!(r#"spark.sql("SHOW TABLES IN lake.`{namespace}`").show(1000, truncate=False)"#),
             ),
             Self::Trino => (
                 format!(
@@ -189,10 +217,32 @@ SETTINGS catalog_type = 'rest', warehouse = 'lake', catalog_credential = '$SAKIA
                 "SHOW TABLES FROM lake;\nSQL".to_owned(),
             ),
         };
-        let usage = topic
-            .as_ref()
-            .map_or(listing, |topic| self.reading(namespace, topic));
+        let usage = topic.as_ref().map_or(listing, |topic| {
+            self.reading(namespace, &self.name_of(topic))
+        });
         format!("{set_up}\n{usage}\n")
+    }
+
+    /// The topic's own name, unless this client would take that for another.
+    fn name_of(self, topic: &str) -> String {
+        let is_mistaken = match self {
+            // It lower-cases names, and two topics may differ only in that.
+            Self::Trino => topic.contains(char::is_uppercase),
+            Self::Clickhouse => topic.contains('.'),
+            Self::Aws
+            | Self::Rclone
+            | Self::Python
+            | Self::Pandas
+            | Self::Polars
+            | Self::Duckdb
+            | Self::Dbt
+            | Self::Spark => false,
+        };
+        if is_mistaken {
+            alias(topic)
+        } else {
+            topic.to_owned()
+        }
     }
 
     fn reading(self, namespace: &str, topic: &str) -> String {
@@ -201,6 +251,19 @@ SETTINGS catalog_type = 'rest', warehouse = 'lake', catalog_credential = '$SAKIA
             Self::Rclone => format!("rclone ls sakia:{topic}/parquet/"),
             Self::Python => format!(
                 r#"print(lake.load_table(("{namespace}", "{topic}")).scan(limit=10).to_arrow())"#
+            ),
+            Self::Pandas => format!(
+                r#"frame = lake.load_table(("{namespace}", "{topic}")).scan(limit=10).to_pandas()
+print(frame)"#
+            ),
+            Self::Polars => format!(
+                r#"
+import polars
+
+print(polars.scan_iceberg(lake.load_table(("{namespace}", "{topic}"))).head(10).collect())"#
+            ),
+            Self::Dbt => format!(
+                r#"dbt show --limit 10 --inline 'SELECT * FROM lake."{namespace}"."{topic}"'"#
             ),
             Self::Duckdb => format!(r#"SELECT * FROM lake."{namespace}"."{topic}" LIMIT 10;"#),
             Self::Spark => format!(r#"spark.table("lake.`{namespace}`.`{topic}`").show(10)"#),
@@ -256,17 +319,16 @@ mod tests {
     }
 
     #[test]
-    fn a_name_that_some_client_refuses_gives_way_to_the_alias() {
-        assert_eq!(portable_name("page-views"), "page-views");
-        for name in [
-            "Orders",
-            "my_topic",
-            "events.2024",
-            "x",
-            "-abc",
-            &"a".repeat(64),
-        ] {
-            assert_eq!(portable_name(name), alias(name));
-        }
+    fn a_name_gives_way_to_its_alias_only_where_the_client_needs_that() {
+        let with_alias = |name| {
+            let clients = Client::ALL
+                .into_iter()
+                .filter(|it| it.name_of(name) != name);
+            Vec::from_iter(clients.map(Client::title)).join(", ")
+        };
+        assert_eq!(
+            ["page_views", "Orders", "events.2024", "x"].map(with_alias),
+            ["", "Trino", "ClickHouse", ""]
+        );
     }
 }

@@ -14,7 +14,7 @@ from harness.gateway import run
 from harness.iceberg import EXTENSIONS
 from harness.topic import Record
 
-CLIENTS = ["aws", "rclone", "python", "duckdb", "spark", "trino", "clickhouse"]
+CLIENTS = "aws rclone python pandas polars duckdb dbt spark trino clickhouse"
 COMMANDS = ["serve", "demo", "connect", "admin", "check", "index", "schema", "completions"]
 
 
@@ -29,13 +29,14 @@ RUNNERS = {
     "aws": (lambda: ["sh", "-e"], "0-0-1.parquet"),
     "rclone": (lambda: ["sh", "-e"], "0-0-1.parquet"),
     "python": (lambda: [sys.executable], "the only record"),
+    "polars": (lambda: [sys.executable], "the only"),
     "duckdb": (duckdb_command, "the only record"),
 }
 
 
-@pytest.fixture(scope="module")
-def awkward(new_topic):
-    topic = new_topic(name="Connect_Me.2024")
+@pytest.fixture(scope="module", params=["Connect_Me.2024", "x"])
+def awkward(request, new_topic):
+    topic = new_topic(name=request.param)
     topic.send([Record("the only record")])
     return topic
 
@@ -56,7 +57,7 @@ def test_the_printed_text_runs(gateway, orders, awkward, client, tmp_path):
         assert (done.returncode, expected in done.stdout) == (0, True), done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", CLIENTS.split())
 def test_a_snippet_names_the_secret_and_never_holds_it(client):
     snippet = run("connect", client.upper(), "orders", env={"SAKIA_SECRET_KEY": "hush"}).stdout
     assert "SAKIA_SECRET_KEY" in snippet

@@ -48,8 +48,8 @@ def sakia_archive(workload: Workload, folder: Path) -> Usage:
 
 
 def sink_archive(workload: Workload, folder: Path) -> Usage:
-    """Apache Iceberg's sink writes the topic twice. The first time warms the JVM up."""
-    data, catalog = workload.dataset(), folder / "catalog.db"
+    """Apache Iceberg's sink writes the topic, after a tenth as many rows have warmed its JVM up."""
+    data, few, catalog = workload.dataset(), workload.dataset(times=0.1), folder / "catalog.db"
     with (
         start_minio(folder / "minio") as minio,
         start_connect(folder, workload.kafka, tools.iceberg_sink(), CONNECT_JAVA) as connect,
@@ -64,16 +64,18 @@ def sink_archive(workload: Workload, folder: Path) -> Usage:
                     return None
             return str(url).removeprefix(f"s3://{BUCKET}/")
 
-        def write(table: str) -> str:
-            connect.add(table, _sink_settings(workload, minio, catalog, table))
+        def write(table: str, rows: Dataset, tasks: int) -> str:
+            own = {"topics": rows.topic, "tasks.max": str(tasks)}
+            connect.add(table, _sink_settings(workload, minio, catalog, table) | own)
             newest = partial(newest_version, table)
-            return _wait_for_all_rows(connect.process, S3(minio), data, newest)
+            return _wait_for_all_rows(connect.process, S3(minio), rows, newest)
 
         # A name is also that of a consumer group, and the broker's files outlive a run.
         first, second = (f"sink_{time.time_ns()}_{number}" for number in range(2))
-        write(first)
+        # Two tasks would both try to create the namespace, and one would fail.
+        write(first, few, 1)
         connect.remove(first)
-        usage = usage_during(connect.process, partial(write, second))
+        usage = usage_during(connect.process, partial(write, second, data, 2))
         _check(minio, data, newest_version(second))
     return usage
 
@@ -91,8 +93,6 @@ def _sink_settings(workload: Workload, minio: Gateway, catalog: Path, table: str
     converter = avro_converter(workload.registry)
     return {
         "connector.class": "org.apache.iceberg.connect.IcebergSinkConnector",
-        "topics": workload.dataset().topic,
-        "tasks.max": "2",
         "key.converter": "org.apache.kafka.connect.storage.StringConverter",
         **{f"value.converter{name}": value for name, value in converter.items()},
         "iceberg.tables": f"kafka.{table}",
@@ -114,6 +114,8 @@ def _wait_for_all_rows(
             snapshots = json.loads(store.read(BUCKET, key))["snapshots"]
             if any(int(it["summary"]["total-records"]) >= data.answer.rows for it in snapshots):
                 return key
+        if "Task is being killed" in writer.stderr():
+            break
         time.sleep(0.25)
     raise RuntimeError(f"the table fell short:\n{writer.stderr()[-4000:]}")
 

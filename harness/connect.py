@@ -59,6 +59,8 @@ def start_connect(
         "key.converter": JSON_CONVERTER,
         "value.converter": JSON_CONVERTER,
         "offset.storage.file.filename": "offsets",
+        # An idle sink runs only this often, and Iceberg's must run to take part in a commit.
+        "offset.flush.interval.ms": "1000",
         "plugin.discovery": "service_load",
     }
     folder.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* The lines of one TOML table. JSON spells text, lists and whole numbers as TOML does, which toToml does not for numbers. */}}
 {{- define "sakia.table" -}}
 {{- range $name, $value := . }}
+{{- if kindIs "map" $value }}
+{{- fail (printf "%s is nested; write a setting's name as one key, with its dots (escaped, in --set)" $name) }}
+{{- end }}
 {{ toJson $name }} = {{ toJson $value }}
 {{- end }}
 {{- end }}

@@ -32,7 +32,7 @@ pub(crate) use model::{
     ArchiveSettings, AvroCodec, AwsLogin, Cluster, DataFormat, Dialect, FileFormat, Identity,
     Kerberos, ListingSizes, Login, Mechanism, ParquetCodec, Pattern, PrefixIds, Provider,
     RegistryLogin, RegistrySettings, ScalarFormat, SchemaFile, SchemaKind, StoreKind, TableFiles,
-    Tls, TokenEndpoint, TopicRules, TopicSettings,
+    Tls, TokenEndpoint, TopicRules, TopicSettings, WIDTHS,
 };
 pub(crate) use reload::Reload;
 pub(crate) use source::parse::Password;

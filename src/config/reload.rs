@@ -44,9 +44,9 @@ impl Reload {
             .all(|it| matches!(it.subject, Subject::User(_)))
         {
             reload.unapplied = file.edits_that_need_a_restart(&now);
+            reload.read_topics(&draft, clusters);
         }
         reload.read_users(&draft.users, clusters, has_key);
-        reload.read_topics(&draft, clusters);
         reload.keystore = now.keystore;
         reload.identity = reload
             .unless_faulty(
@@ -90,6 +90,20 @@ impl Reload {
     }
 
     fn read_topics(&mut self, draft: &Draft, clusters: &Clusters) {
+        // Most likely the name in a topic's heading is misspelled, and that topic would lose its settings.
+        if let Some(new) = draft
+            .clusters
+            .iter()
+            .find(|it| !clusters.contains_key(&it.settings.name))
+        {
+            let problem =
+                "this cluster is not running; mend its name, or restart the gateway to add it";
+            let error = ConfigError::new(&new.settings.origin, problem);
+            return self.rejections.push(Rejection {
+                subject: Subject::Topics,
+                error,
+            });
+        }
         for own in &draft.clusters {
             if let Some(cluster) = clusters.get(&own.settings.name) {
                 // The archive's settings wait for a restart, and so are checked against what the file says.

@@ -63,6 +63,6 @@ pub(crate) fn token(input: &[u8]) -> bool {
 }
 
 pub(crate) fn token_seeds() -> Vec<Vec<u8>> {
-    let token = "raw/3-0-10.avro~1.000102030405060708090a0b0c0d0e0f.3.0.25";
+    let token = "raw/3-0-10.avro~2.000102030405060708090a0b0c0d0e0f.3.0.25.10";
     vec![token.into(), format!("{token}.1800000000000").into()]
 }

@@ -11,7 +11,7 @@ use super::access::AuthorizedTopic;
 use super::error::Error;
 use super::keys::Cut;
 use crate::config::TopicSettings;
-use crate::format::archive::FileName;
+use crate::format::archive::{ArchiveColumns, FileName};
 use crate::format::{
     FileFormat, RENDERER_VERSION, RenderOptions, SchemaId, SchemaUsage, Schemas, Table, TableKind,
 };
@@ -45,10 +45,11 @@ impl View {
         Self::of_table_with(topic, table, settings)
     }
 
-    /// That of the files which go into an archive. Their field ids must be those that it began with.
-    pub fn of_archive(topic: AuthorizedTopic, salt: &str) -> Arc<Self> {
+    /// That of the files which go into an archive. Their field ids and keys must be as it began with them.
+    pub fn of_archive(topic: AuthorizedTopic, columns: &ArchiveColumns) -> Arc<Self> {
         let settings = TopicSettings {
-            field_id_salt: salt.to_owned(),
+            field_id_salt: columns.salt.clone(),
+            key_format: columns.key_format(),
             ..topic.cluster().topic(topic.name())
         };
         Self::of_table_with(topic, TableKind::Archive, settings)

@@ -65,6 +65,7 @@ def test_a_gateway_runs_on_the_rendered_settings(values, orders, launch, tmp_pat
     [
         ({"clusters": {"kafka": {"bootstrap.servers": "b:1"}}}, "set index.topic"),
         ({"users": {}}, "set users"),
+        ({"settings": {"max": {"connections": 5}}}, "max is nested"),
         ({"advertised": {"host": "lake", "scheme": "tls"}}, "http or https"),
     ],
     ids=str,

@@ -36,9 +36,12 @@ def test_topic_settings_apply_to_listings_and_tables(launch, edit, new_topic):
     catalog = pyiceberg_on(gateway)
     assert S3(gateway).keys(topic.name) == ["0-0-10.avro", "0-10-20.avro", "0-20-25.avro"]
     assert len(by_pyiceberg(catalog, topic.name)) == 25
+    pages = S3(gateway).pages(topic.name, MaxKeys=1)
+    assert column(next(pages)["Contents"], "Key") == ["0-0-10.avro"]
 
     edit({"object.offsets": 20})
     logs(gateway, "reloaded the topics' settings")
+    assert [page["Contents"][0]["Key"] for page in pages] == ["0-10-20.avro", "0-20-25.avro"]
     topic.send(numbered(range(25, 30)))
     assert S3(gateway).keys(topic.name) == ["0-0-20.avro", "0-20-30.avro"]
     assert column(by_pyiceberg(catalog, topic.name), "value") == list(map(str, range(30)))
@@ -70,6 +73,15 @@ def test_a_fault_leaves_the_topics_as_they_were(launch, edit, new_topic, tmp_pat
     logs(gateway, next(iter(fault)))
     assert metric(gateway, "sakia_failed_reloads_total") == 1
     assert S3(gateway).keys(topic.name) == ["0-0-10.avro", "0-10-15.avro"]
+
+
+@pytest.mark.parametrize("heading", ["cluster.kafka.topics", "clusters.kafak.topics"])
+def test_so_does_a_misspelled_heading(launch, edit, orders, heading):
+    config = edit({"object.offsets": 200})
+    gateway = launch("serve", "--config", config)
+    config.write_text(config.read_text().replace("clusters.kafka.topics", heading))
+    eventually(lambda: metric(gateway, "sakia_failed_reloads_total"), "the fault", seconds=10)
+    assert S3(gateway).keys(orders.name, Prefix="0-") == ["0-0-200.avro", "0-200-250.avro"]
 
 
 def test_an_edit_that_needs_a_restart_is_named_without_its_value(launch, edit, tmp_path):

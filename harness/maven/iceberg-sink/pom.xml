@@ -8,18 +8,20 @@
 
   <properties>
     <iceberg.version>1.12.0</iceberg.version>
+    <!-- The sink needs a class that Kafka 4.4 has moved. -->
+    <kafka.version>3.9.1</kafka.version>
   </properties>
 
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-runtime</artifactId>
-      <version>4.4.0</version>
+      <version>${kafka.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-json</artifactId>
-      <version>4.4.0</version>
+      <version>${kafka.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.iceberg</groupId>

@@ -25,6 +25,6 @@ pub(crate) use schema_file::{SchemaFile, SchemaKind};
 pub(crate) use tls::{Identity, Tls};
 pub(crate) use topic::{
     AvroCodec, DataFormat, FileFormat, ListingSizes, ParquetCodec, ScalarFormat, TableFiles,
-    TopicSettings,
+    TopicSettings, WIDTHS,
 };
 pub(crate) use topic_rules::TopicRules;

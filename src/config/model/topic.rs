@@ -1,11 +1,15 @@
 //! The settings of one topic.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::schema_file::{SchemaFile, SchemaKind};
+
+/// Of a cell, in offsets.
+pub(crate) const WIDTHS: RangeInclusive<i64> = 1..=1_000_000_000_000;
 
 /// What shapes one topic's objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,6 +126,28 @@ pub(crate) enum DataFormat {
     String,
     Bytes,
     Scalar(ScalarFormat),
+}
+
+impl DataFormat {
+    pub(crate) const NAMES: [(&'static str, Self); 10] = [
+        ("auto", Self::Auto),
+        ("avro", Self::Schema(SchemaKind::Avro)),
+        ("protobuf", Self::Schema(SchemaKind::Protobuf)),
+        ("json", Self::Schema(SchemaKind::Json)),
+        ("string", Self::String),
+        ("bytes", Self::Bytes),
+        ("int", Self::Scalar(ScalarFormat::Int)),
+        ("long", Self::Scalar(ScalarFormat::Long)),
+        ("double", Self::Scalar(ScalarFormat::Double)),
+        ("uuid", Self::Scalar(ScalarFormat::Uuid)),
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES
+            .iter()
+            .find(|it| it.1 == self)
+            .map_or("", |it| it.0)
+    }
 }
 
 /// What one of Kafka's own serializers writes.

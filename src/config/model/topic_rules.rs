@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::pattern::Pattern;
 use super::schema_file::{SchemaFile, SchemaKind};
 use super::topic::{
-    AvroCodec, DataFormat, FileFormat, ListingSizes, ParquetCodec, ScalarFormat, TableFiles,
-    TopicSettings,
+    AvroCodec, DataFormat, FileFormat, ListingSizes, ParquetCodec, TableFiles, TopicSettings,
+    WIDTHS,
 };
 use crate::config::error::ConfigError;
 use crate::config::source::{Table, parse};
@@ -19,19 +19,6 @@ const TABLE_FILES: [(&str, TableFiles); 3] = [
     ("auto", TableFiles::Auto),
     ("measured", TableFiles::Measured),
     ("unmeasured", TableFiles::Unmeasured),
-];
-
-const DATA_FORMATS: [(&str, DataFormat); 10] = [
-    ("auto", DataFormat::Auto),
-    ("avro", DataFormat::Schema(SchemaKind::Avro)),
-    ("protobuf", DataFormat::Schema(SchemaKind::Protobuf)),
-    ("json", DataFormat::Schema(SchemaKind::Json)),
-    ("string", DataFormat::String),
-    ("bytes", DataFormat::Bytes),
-    ("int", DataFormat::Scalar(ScalarFormat::Int)),
-    ("long", DataFormat::Scalar(ScalarFormat::Long)),
-    ("double", DataFormat::Scalar(ScalarFormat::Double)),
-    ("uuid", DataFormat::Scalar(ScalarFormat::Uuid)),
 ];
 
 const AVRO_CODECS: [(&str, AvroCodec); 3] = [
@@ -110,9 +97,9 @@ impl Rule {
                 format!("a topic pattern {problem}; write a table for each pattern"),
             )
         })?;
-        let width = table.get("object.offsets", parse::number(1..=1_000_000_000_000))?;
+        let width = table.get("object.offsets", parse::number(WIDTHS))?;
         let sizes = table.get("listing.sizes", parse::one_of(&LISTING_SIZES))?;
-        let format = |name| table.get(name, parse::one_of(&DATA_FORMATS));
+        let format = |name| table.get(name, parse::one_of(&DataFormat::NAMES));
         let schema_file = table
             .path("value.schema.file")?
             .map(|path| SchemaFile::read(&path))

@@ -249,7 +249,7 @@ impl Worker {
         Ok(Transaction {
             archive: self.archive()?,
             objects: self.objects.clone(),
-            view: View::of_archive(topic, &head.columns().salt),
+            view: View::of_archive(topic, head.columns()),
             clock: self.clock(),
             counters: self.shared.counters.clone(),
             tag: head.version,
@@ -275,12 +275,12 @@ impl Worker {
         let head = match archive.head().await? {
             Some(head) => head,
             None => {
-                let salt = topic.cluster().topic(topic.name()).field_id_salt;
+                let settings = topic.cluster().topic(topic.name());
                 archive
                     .commit(ArchiveMetadata::first(
                         topic.id(),
                         topic.partitions(),
-                        &salt,
+                        &settings,
                         at_ms,
                     )?)
                     .await?

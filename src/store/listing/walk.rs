@@ -116,7 +116,8 @@ impl<'a> Walk<'a> {
             view,
             prefix,
             part: folder.part,
-            width: folder.width.unwrap_or(view.settings.object_offsets),
+            width: (folder.width.or(token.as_ref().map(|token| token.width)))
+                .unwrap_or(view.settings.object_offsets),
             clock_ms: token
                 .as_ref()
                 .and_then(|token| token.clock_ms)
@@ -192,6 +193,7 @@ impl<'a> Walk<'a> {
             topic_id: self.view.topic.id(),
             partition: cell.partition,
             bounds: cell.pinned,
+            width: self.width,
             clock_ms: follows_clock.then_some(self.clock_ms),
         }
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::FileFacts;
+use crate::config::{DataFormat, TopicSettings};
 use crate::format::decode::{ArchivedWriter, Schemas, Shapes};
 use crate::format::encode::envelope;
 use crate::format::error::RenderError;
@@ -22,6 +23,9 @@ use crate::format::schema::{Conformance, StoredColumns, evolve, identify};
 pub(crate) struct ArchiveColumns {
     /// The `field.id.salt` that the archive began with.
     pub salt: String,
+    /// Likewise the `key.format`, unless that is `auto`. Keys are compared as they were decoded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key_format: Option<String>,
     columns: StoredColumns,
     /// Files name them by their places, so none is ever removed.
     writers: Vec<Arc<ArchivedWriter>>,
@@ -50,12 +54,21 @@ impl Conversion {
 }
 
 impl ArchiveColumns {
-    pub fn new(salt: &str) -> Self {
+    pub fn new(settings: &TopicSettings) -> Self {
         Self {
-            salt: salt.to_owned(),
+            salt: settings.field_id_salt.clone(),
+            key_format: (settings.key_format != DataFormat::Auto)
+                .then(|| settings.key_format.name().into()),
             json_epoch: 1,
             ..Self::default()
         }
+    }
+
+    pub fn key_format(&self) -> DataFormat {
+        let named = DataFormat::NAMES
+            .into_iter()
+            .find(|it| Some(it.0) == self.key_format.as_deref());
+        named.map_or(DataFormat::Auto, |it| it.1)
     }
 
     /// What a new file starts from. A property that was once widened then stays in its wide column.

@@ -13,6 +13,7 @@ use super::columns::ArchiveColumns;
 use super::manifest::{ArchivedFile, Entry, ListedManifest, StoredManifest, foreign};
 use super::names::AvroName;
 use super::progress::Progress;
+use crate::config::TopicSettings;
 use crate::format::error::RenderError;
 use crate::format::iceberg::manifest::{GUARDED_SEQUENCE_NUMBER, History};
 use crate::format::iceberg::manifest_list;
@@ -104,10 +105,10 @@ impl ArchiveMetadata {
     pub fn first(
         topic_id: [u8; 16],
         partitions: i32,
-        salt: &str,
+        settings: &TopicSettings,
         now_ms: i64,
     ) -> Result<Self, RenderError> {
-        let columns = ArchiveColumns::new(salt);
+        let columns = ArchiveColumns::new(settings);
         Ok(Self {
             version: 1,
             updated_ms: now_ms,

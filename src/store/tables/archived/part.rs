@@ -110,6 +110,7 @@ impl ArchivedPart {
         if clips.iter().all(Range::is_empty) {
             return Ok(Self::default());
         }
+        require_same_keys(view, head.columns())?;
         let manifests = names
             .into_iter()
             .zip(outlines)
@@ -258,6 +259,20 @@ async fn needed_head(
         Err(Error::Unavailable(_)) if is_needless() => Ok(None),
         head => head,
     }
+}
+
+/// Keys that were decoded in two ways would count as two.
+fn require_same_keys(view: &View, columns: &ArchiveColumns) -> Result<(), Error> {
+    if view.options.table() != TableKind::Latest || view.settings.key_format == columns.key_format()
+    {
+        return Ok(());
+    }
+    Err(Error::InvalidArgument(format!(
+        "The archive of {:?} has its keys as key.format = {:?} gives them, and they cannot be compared with others. Set that \
+         again, or start another archive under a new archive.url.",
+        view.topic.name(),
+        columns.key_format().name()
+    )))
 }
 
 /// By partition. A window begins with the first file that has a record within it.

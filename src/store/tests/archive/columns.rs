@@ -126,3 +126,22 @@ async fn archived_rows_need_neither_their_registry_nor_their_salt() {
         assert_eq!(later.column(kind, "q").await, json!([7, 8]));
     }
 }
+
+#[tokio::test]
+async fn keys_are_archived_and_compared_as_they_first_were() {
+    let (mut site, first) = Site::start(1, "key.format = 'long'").await;
+    site.send(0, Message::new("old").key(42_i64.to_be_bytes()));
+    first.archive_all().await;
+    site.topic_settings = "key.format = 'bytes'".into();
+    let changed = site.gateway().await;
+    site.send(0, Message::new("new").key(42_i64.to_be_bytes()));
+    changed.archive_all().await;
+    site.empty_kafka(1);
+    let refusal = changed
+        .load(TableKind::Latest)
+        .await
+        .unwrap_err()
+        .to_string();
+    assert!(refusal.contains(r#"key.format = "long""#), "{refusal}");
+    assert_eq!(first.newest("value").await, json!(["new"]));
+}

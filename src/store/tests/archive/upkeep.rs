@@ -46,7 +46,7 @@ async fn a_month_of_commits_leaves_a_week_of_snapshots_and_few_files() {
 /// The rules that the test above runs in full, at the default interval and with no I/O.
 #[test]
 fn a_commit_each_minute_for_a_month_keeps_the_metadata_bounded() {
-    let mut table = ArchiveMetadata::first([7; 16], 1, "", THEN_MS).unwrap();
+    let mut table = ArchiveMetadata::first([7; 16], 1, &Default::default(), THEN_MS).unwrap();
     let (mut files, mut most_files, mut most_snapshots) = (Vec::<Arc<ArchivedFile>>::new(), 0, 0);
     let file = |offsets: Range<i64>, level| {
         let (rows, follows) = (offsets.end.abs_diff(offsets.start), offsets.start);

@@ -64,6 +64,8 @@ def test_every_sample_from_the_archive_alone(gateway, lake, catalog, kept_topic,
     assert_rows(by_pyiceberg(catalog, sample.topic.name), sample.table_rows, from_pyiceberg)
     assert_rows(by_polars(catalog, sample.topic.name), sample.table_rows)
     assert offsets(rows_in(lake, ARCHIVE, sample.topic)) == list(range(len(sample.rows)))
+    # The shared gateway would go on polling it.
+    sample.topic.delete()
 
 
 def test_newest_values_outlive_retention(gateway, lake, kept_topic):

@@ -34,7 +34,7 @@ RUNNERS = {
 }
 
 
-@pytest.fixture(scope="module", params=["Connect_Me.2024", "x"])
+@pytest.fixture(scope="module", params=["Connect_Me.2024", "y"])
 def awkward(request, new_topic):
     topic = new_topic(name=request.param)
     topic.send([Record("the only record")])

@@ -9,6 +9,7 @@ from pyiceberg.exceptions import ForbiddenError, NoSuchNamespaceError, NoSuchTab
 
 from harness.gateway import Login
 from harness.iceberg import (
+    ARCHIVE,
     LATEST,
     NAMESPACE,
     ROOT,
@@ -41,7 +42,7 @@ def test_config_lists_endpoints_that_all_answer(rest, orders):
 
 
 def test_the_namespaces_are_named_after_the_cluster(catalog):
-    assert catalog.list_namespaces() == [(NAMESPACE,), (LATEST,)]
+    assert catalog.list_namespaces() == [(NAMESPACE,), (LATEST,), (ARCHIVE,)]
     assert catalog.list_namespaces(NAMESPACE) == []
     assert catalog.load_namespace_properties(NAMESPACE) == {}
     assert catalog.namespace_exists(NAMESPACE)

@@ -117,6 +117,10 @@ def minio() -> Path:
     return _conda("minio")
 
 
+def maturin() -> Path:
+    return _python("maturin", ROOT / "harness" / "requirements-maturin.txt") / "bin" / "maturin"
+
+
 def helm() -> Path:
     return _conda("helm")
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 /// The reply to a fetch of 2 MiB fits.
 const BUFFER_BYTES: usize = (2 << 20) + (16 << 10);
-/// A usual cell fills about five, but a pool of that many raises the peak of a nested export by a seventh.
+/// A usual cell fills about five, but what the pool holds idle adds to the peak.
 const BUFFERS_PER_LEASE: usize = 3;
 
 static POOL: Mutex<Pool> = Mutex::new(Pool::new());

@@ -1,4 +1,4 @@
-//! Settings, read and checked once at start-up.
+//! Settings, read and checked at start-up. Users, topics and the certificate are read again later.
 //!
 //! Every source (the TOML file, flags, the environment) puts plain text into the tables of a [`Draft`], each value with
 //! its origin. The loader then types every value, so all sources share one syntax and every error says where its value

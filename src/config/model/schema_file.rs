@@ -1,4 +1,4 @@
-//! The content of `value.schema.file` at start-up, with that of the files which it imports.
+//! The content of `value.schema.file` when it was last read, with that of the files which it imports.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

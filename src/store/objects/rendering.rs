@@ -157,9 +157,8 @@ impl Objects {
         if let Found::Whole(stored) = found.await? {
             return Ok(Ok(stored));
         }
-        if let Some((archive, file)) = self
-            .archive(&object.view().topic)
-            .zip(object.view().archived.as_ref())
+        if let Some(file) = &object.view().archived
+            && let Some(archive) = self.archive(&object.view().topic)
         {
             let _permits = (
                 turn,

@@ -1,8 +1,8 @@
 """A topic's tables span the archive and Kafka, and have each record once."""
 
 import signal
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -92,12 +92,14 @@ def test_only_committed_records_are_archived(gateway, lake, kept_topic):
 
 
 def test_two_gateways_that_are_killed_in_turn_archive_each_record_once(archiving, new_topic, place):
-    topic, sent, stop = new_topic(partitions=3), [0], threading.Event()
+    topic, sent = new_topic(partitions=3), 0
 
-    def write():
-        while not stop.wait(0.02):
-            topic.send(Record(str(n), partition=n % 3) for n in range(sent[0], sent[0] + 30))
-            sent[0] += 30
+    def write(first):
+        """A fixed number of batches, so that a slow machine does not get more commits to read."""
+        for batch in range(first, first + 600, 30):
+            topic.send(Record(str(n), partition=n % 3) for n in range(batch, batch + 30))
+            time.sleep(0.02)
+        return batch + 30
 
     def start():
         return archiving(topic, place.settings, {"archive.interval.ms": 100})
@@ -111,22 +113,19 @@ def test_two_gateways_that_are_killed_in_turn_archive_each_record_once(archiving
         assert column(rows, "n") == column(rows, "different") == column(rows, "last")
         return sum(column(rows, "n"))
 
-    gateways, writer = [start(), start()], threading.Thread(target=write)
-    writer.start()
-    try:
-        eventually(lambda: status(gateways[0], topic).get("records"), "the first commit")
+    gateways = [start(), start()]
+    eventually(lambda: "records" in status(gateways[0], topic), "the archive to begin")
+    with ThreadPoolExecutor() as pool:
         for turn in range(10):
-            time.sleep(0.3 + 0.037 * turn)
+            writing = pool.submit(write, sent)
+            time.sleep(0.1 + 0.037 * turn)
             gateways[turn % 2].process.stop(signal.SIGKILL)
             gateways[turn % 2] = start()
-            at_least = sent[0]
-            assert count_without_repeats(gateways[turn % 2], NAMESPACE) >= at_least
+            assert count_without_repeats(gateways[turn % 2], NAMESPACE) >= sent
             count_without_repeats(gateways[turn % 2], ARCHIVE)
-    finally:
-        stop.set()
-        writer.join()
+            sent = writing.result()
     for gateway in gateways:
-        archived(gateway, topic, sent[0])
+        archived(gateway, topic, sent)
     empty_kafka(topic)
-    assert count_without_repeats(start(), NAMESPACE) == sent[0]
-    assert count_without_repeats(gateways[0], ARCHIVE) == sent[0]
+    assert count_without_repeats(start(), NAMESPACE) == sent
+    assert count_without_repeats(gateways[0], ARCHIVE) == sent

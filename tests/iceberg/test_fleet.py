@@ -137,8 +137,10 @@ def test_the_index_topic_is_no_bucket_and_no_table(serve, index_topic, orders):
 
 
 def test_engines_query_through_a_balancer_that_ends_tls(
-    serve, index_topic, events, port, authority, tmp_path
+    serve, index_topic, new_topic, port, authority, tmp_path
 ):
+    events, rows = new_topic(), ROWS[:600]
+    events.send(numbered(range(len(rows))))
     settings = {
         "advertised.listeners": [f"S3://{LOOPBACK}:{port}"],
         "advertised.listener.security.protocol.map": ["S3:SSL"],
@@ -153,8 +155,8 @@ def test_engines_query_through_a_balancer_that_ends_tls(
     jars = [tools.spark(), tools.spark_connectors()]
     with start_nginx(tmp_path / "nginx", port, plain, pem=authority.issue("balancer").pem()):
         with duckdb_attached(front) as lake:
-            assert duckdb_rows(lake, QUERY.format(table=f'lake.kafka."{events.name}"')) == ROWS
+            assert duckdb_rows(lake, QUERY.format(table=f'lake.kafka."{events.name}"')) == rows
         with start_spark(tmp_path / "spark", jars, java, short_lived=True) as spark:
-            assert spark.sql(QUERY.format(table=f"lake.kafka.`{events.name}`")) == ROWS
+            assert spark.sql(QUERY.format(table=f"lake.kafka.`{events.name}`")) == rows
     for gateway in plain:
         assert ".parquet" in gateway.process.stderr()

@@ -1,12 +1,14 @@
 """The system's Chromium, headless, and the steps that every visit to the console starts with."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from harness.gateway import Gateway, Login
+from harness.wire import Reply, send
 
 
 @contextmanager
@@ -29,3 +31,13 @@ def sign_in(page: Page, gateway: Gateway, path: str = "", login: Login | None = 
     page.keyboard.type(login.secret_key)
     with page.expect_navigation():
         page.keyboard.press("Enter")
+
+
+def post_keys(gateway: Gateway, headers: Mapping[str, str] | None = None) -> Reply:
+    """Signs in without a browser."""
+    keys = {"access-key": gateway.login.access_key, "secret-key": gateway.login.secret_key}
+    return send(gateway, "/_console/", "POST", headers, urlencode(keys).encode())
+
+
+def cookie_of(gateway: Gateway) -> dict[str, str]:
+    return {"Cookie": post_keys(gateway).headers["Set-Cookie"].partition(";")[0]}

@@ -98,7 +98,7 @@ def settings_file(
     """Writes the settings of a gateway with the cluster `kafka`, and `users` or else `TESTER`.
 
     `topics` applies to every topic of that cluster, and each of `patterns` to those that it
-    matches. The state is kept in `folder / "state"`.
+    matches. A setting of `None` is left out. The state is kept in `folder / "state"`.
     """
     sections = {
         "": {"listeners": [f"S3://{ANY_PORT}"], "state.dir": "state", **(gateway or {})},
@@ -113,7 +113,8 @@ def settings_file(
         sections[f"[users.{user}]"] = {**keys, **own}
     lines = []
     for heading, settings in sections.items():
-        lines += [heading, *(f"{name} = {json.dumps(value)}" for name, value in settings.items())]
+        given = ((name, value) for name, value in settings.items() if value is not None)
+        lines += [heading, *(f"{name} = {json.dumps(value)}" for name, value in given)]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "sakia.toml"
     path.write_text("\n".join(lines) + "\n")

@@ -140,6 +140,17 @@ def kfake() -> Path:
     return installed("kfake", sorted(project.iterdir()), make) / "kfake"
 
 
+def identity_provider() -> Path:
+    """The script of an OpenID provider, beside its packages."""
+    project = ROOT / "harness" / "oidc"
+
+    def make(folder: Path) -> None:
+        shutil.copytree(project, folder, dirs_exist_ok=True)
+        subprocess.run(["npm", "ci", "--silent", "--ignore-scripts"], cwd=folder, check=True)
+
+    return installed("oidc", sorted(project.iterdir()), make) / "server.js"
+
+
 def registry() -> Path:
     """The schema registry's runnable jar."""
     return _maven("registry", "package") / "target" / "registry-0-runner.jar"

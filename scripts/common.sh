@@ -26,6 +26,7 @@ require() {
         c++) c++ --version || missing+=("c++: a C++ compiler (Debian: build-essential)") ;;
         mvn) command -v mvn || missing+=("mvn: Apache Maven (Debian: maven)") ;;
         go) command -v go || missing+=("go: Go, 1.21 or later (Debian: golang-go)") ;;
+        npm) command -v npm || missing+=("npm: Node.js, 18 or later (Debian: npm)") ;;
         micromamba) command -v micromamba || missing+=("micromamba, which installs MinIO and Helm") ;;
         kerberos)
             has_kerberos ||

@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 
+from harness.browser import start_browser
 from harness.certificates import Authority
 from harness.clients import S3, duckdb_on
 from harness.gateway import ANY_PORT, Login, binary, settings_file, start_gateway
@@ -155,6 +156,22 @@ def s3(gateway):
 def duckdb(gateway):
     with duckdb_on(gateway) as connection:
         yield connection
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a page asks for anything that its policy forbids."""
+    with browser.new_context(ignore_https_errors=True) as context:
+        page, logged = context.new_page(), []
+        page.on("console", lambda message: logged.append(message.text))
+        yield page
+        assert not [text for text in logged if "Content Security Policy" in text]
 
 
 @pytest.fixture

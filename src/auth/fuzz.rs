@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
 
-use super::{Providers, Users};
+use super::{Principal, Providers, Users};
 use crate::config::Config;
 use crate::store::{Store, alias};
 
@@ -14,7 +14,8 @@ const SETTINGS: &str = "
     state.dir = 'state'
     clusters.k.bootstrap.servers = '127.0.0.1:1'
     users.a = { access.key = 'a', secret.key = 'one' }
-    users.b = { access.key = 'b', secret.key = 'two' }";
+    users.b = { access.key = 'b', secret.key = 'two', oidc.group = 'g' }
+    oidc = { issuer.url = 'https://id.example', audience = 'sakia' }";
 
 /// Their runtime and state folder are gone by the time they are used: checking a token needs neither.
 static USERS: LazyLock<Users> = LazyLock::new(|| {
@@ -41,24 +42,22 @@ pub(crate) fn token(input: &[u8]) -> bool {
         );
     });
     let signer = USERS.signer(text, NOW).inspect(|signer| {
-        let own_key = &signer.user.settings.access_key;
-        assert_eq!(text.split('~').next(), Some(own_key.as_str()));
-        let is_own = text == own_key;
+        let user = &signer.principal.user;
+        assert_eq!(text.split('~').next(), Some(user.settings.name.as_str()));
+        let is_own = Some(text) == user.settings.access_key.as_deref();
         assert_eq!(signer.grant.is_none(), is_own, "any other key is limited");
-        assert_eq!(
-            signer.user.has_secret(signer.secret_key.expose_secret()),
-            is_own
-        );
+        assert_eq!(user.has_secret(signer.secret_key.expose_secret()), is_own);
     });
     bearer.is_ok() || signer.is_ok()
 }
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
-    let user = USERS.find("a").expect("a user of the settings");
+    let user = Principal::from(USERS.find("a").expect("a user of the settings"));
     let vended = user.vend(&alias("Orders"), NOW);
     vec![
         "b".into(),
         user.bearer_token(NOW).into(),
         vended.access_key.into(),
+        "b~YW5h~orders~1900000000".into(),
     ]
 }

@@ -1,21 +1,18 @@
-//! Who is asking: users by access key, each with a session on the store under their own Kafka login.
+//! Who is asking: users by access key or by single sign-on, each with a session on the store under their own Kafka login.
 
 #[cfg(any(test, feature = "_fuzz"))]
 pub(crate) mod fuzz;
+mod oidc;
+mod principal;
 mod tokens;
+mod user;
 mod users;
 
-pub(crate) use tokens::Refused;
-pub(crate) use users::{Providers, User, Users};
-
-/// What a front end says about a request's login, in the extensions of its response.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    /// The request is the named user's, whatever Kafka's ACLs then said.
-    Accepted(String),
-    /// Sakia or Kafka refused the login. The listener delays the answer, and then closes the connection.
-    Failed,
-}
+pub(crate) use oidc::{Attempt, IdentityProvider, SignOnError, is_jwt};
+pub(crate) use principal::{Principal, Verdict};
+pub(crate) use tokens::{Purpose, Refused};
+pub(crate) use user::User;
+pub(crate) use users::{Providers, Users};
 
 /// The user name and password of an `Authorization: Basic` header.
 pub(crate) fn basic_credentials(headers: &http::HeaderMap) -> Option<(String, String)> {

@@ -4,38 +4,22 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::RwLock;
-use secrecy::ExposeSecret;
-use subtle::ConstantTimeEq;
 
+use super::oidc::{Member, SignOnError};
+use super::principal::{Person, Principal};
+use super::user::User;
 use crate::config::{self, Cluster, Config};
 use crate::kafka::{self, CredentialProvider};
 use crate::registry::{self, Registry};
-use crate::store::{Session, Store};
-
-pub(crate) struct User {
-    pub settings: config::User,
-    pub session: Session,
-    /// How long this user's bearer tokens and vended keys last.
-    pub token_lifetime: Duration,
-}
-
-impl User {
-    pub fn has_secret(&self, secret: &str) -> bool {
-        self.settings
-            .secret_key
-            .expose_secret()
-            .as_bytes()
-            .ct_eq(secret.as_bytes())
-            .into()
-    }
-}
+use crate::store::Store;
 
 /// By cluster name.
 pub(crate) type Providers = BTreeMap<String, Arc<dyn CredentialProvider>>;
 
 pub(crate) struct Users {
-    by_access_key: RwLock<HashMap<String, Arc<User>>>,
+    roster: RwLock<Roster>,
     clusters: BTreeMap<String, Arc<Cluster>>,
     registries: BTreeMap<String, Option<Registry>>,
     providers: Providers,
@@ -43,6 +27,17 @@ pub(crate) struct Users {
     request_timeout: Duration,
     fetch_bytes: Option<u32>,
     token_lifetime: Duration,
+}
+
+#[derive(Default)]
+struct Roster {
+    by_name: HashMap<String, Arc<User>>,
+    by_access_key: HashMap<String, Arc<User>>,
+    /// Those who have an `oidc.group`, in the order of the settings.
+    by_group: Vec<Arc<User>>,
+    /// The names and groups of those who have gone while the settings have a fault. Their members must not become another
+    /// user, who may see more.
+    barred: Vec<(String, String)>,
 }
 
 impl Users {
@@ -63,7 +58,7 @@ impl Users {
             }
         }
         let users = Self {
-            by_access_key: RwLock::default(),
+            roster: RwLock::default(),
             clusters: config.clusters.clone(),
             registries,
             providers,
@@ -72,33 +67,85 @@ impl Users {
             fetch_bytes: config.fetch_bytes,
             token_lifetime: config.token_lifetime,
         };
-        users.replace(config.users.clone());
+        users.replace(config.users.clone(), false);
         Ok(users)
     }
 
     pub fn find(&self, access_key: &str) -> Option<Arc<User>> {
-        self.by_access_key.read().get(access_key).cloned()
+        self.roster.read().by_access_key.get(access_key).cloned()
     }
 
     pub fn authenticate(&self, access_key: &str, secret: &str) -> Option<Arc<User>> {
         self.find(access_key).filter(|user| user.has_secret(secret))
     }
 
-    /// Tells whether anything changed. A user whose settings are the same keeps their connections.
-    pub fn replace(&self, users: Vec<config::User>) -> bool {
-        let mut changed = users.len() != self.by_access_key.read().len();
-        let entries = users.into_iter().map(|settings| {
+    pub(super) fn named(&self, name: &str) -> Option<Arc<User>> {
+        self.roster.read().by_name.get(name).cloned()
+    }
+
+    /// The member acts as the first user of one of their groups, `until` then.
+    pub fn principal_of(&self, member: Member, until: Timestamp) -> Result<Principal, SignOnError> {
+        let user = self
+            .user_of(member.groups)
+            .inspect_err(|why| tracing::info!(subject = member.subject, "{why}"))?;
+        let subject = member.subject;
+        let person = Some(Person { subject, until });
+        Ok(Principal { user, person })
+    }
+
+    fn user_of(&self, groups: Option<Vec<String>>) -> Result<Arc<User>, SignOnError> {
+        let groups = groups.ok_or(SignOnError::Refused(
+            "The identity provider names none of your groups. Have it add the claim of `oidc.groups.claim`.",
+        ))?;
+        let roster = self.roster.read();
+        if roster
+            .barred
+            .iter()
+            .any(|(_, group)| groups.contains(group))
+        {
+            return Err(SignOnError::Refused(
+                "The settings of your group have a fault, which the gateway's log names.",
+            ));
+        }
+        let has_group = |user: &&Arc<User>| {
+            user.settings
+                .oidc_group
+                .as_ref()
+                .is_some_and(|it| groups.contains(it))
+        };
+        let user = roster.by_group.iter().find(has_group).ok_or(SignOnError::Refused(
+            "None of your groups may use this gateway. Ask to join one that a user's `oidc.group` names.",
+        ))?;
+        Ok(Arc::clone(user))
+    }
+
+    /// Tells whether anything changed. A user whose settings are the same keeps their connections. With
+    /// `has_faults`, some may be missing by mistake.
+    pub fn replace(&self, users: Vec<config::User>, has_faults: bool) -> bool {
+        let mut changed = users.len() != self.roster.read().by_name.len();
+        let mut roster = Roster::default();
+        for settings in users {
             let kept = self
-                .find(&settings.access_key)
+                .named(&settings.name)
                 .filter(|user| user.settings == settings);
             changed |= kept.is_none();
-            (
-                settings.access_key.clone(),
-                kept.unwrap_or_else(|| self.admit(settings)),
-            )
-        });
-        let by_access_key = entries.collect();
-        *self.by_access_key.write() = by_access_key;
+            let user = kept.unwrap_or_else(|| self.admit(settings));
+            let own = &user.settings;
+            (roster.by_access_key)
+                .extend(own.access_key.clone().map(|key| (key, Arc::clone(&user))));
+            (roster.by_group).extend(own.oidc_group.as_ref().map(|_| Arc::clone(&user)));
+            roster.by_name.insert(own.name.clone(), user);
+        }
+        let mut present = self.roster.write();
+        let groups = (present.by_group.iter())
+            .filter_map(|it| Some((it.settings.name.clone(), it.settings.oidc_group.clone()?)));
+        roster.barred = groups.chain(present.barred.clone()).collect();
+        roster
+            .barred
+            .retain(|(name, _)| has_faults && !roster.by_name.contains_key(name));
+        changed |=
+            !(present.by_group.iter().map(Arc::as_ptr)).eq(roster.by_group.iter().map(Arc::as_ptr));
+        *present = roster;
         changed
     }
 
@@ -112,11 +159,12 @@ impl Users {
             self.request_timeout,
             self.fetch_bytes,
         );
-        let session = self.store.session(
-            (cluster, &settings.topics),
-            kafka,
-            self.registries[name].clone(),
-        );
+        let earlier = self.named(&settings.name);
+        let visibility =
+            (settings.visibility).replacing(earlier.as_ref().map(|it| &it.settings.visibility));
+        let session =
+            self.store
+                .session((cluster, &visibility), kafka, self.registries[name].clone());
         Arc::new(User {
             settings,
             session,

@@ -11,10 +11,12 @@ use std::time::Duration;
 use clap::Args;
 use futures::{FutureExt, StreamExt, stream};
 
+use super::column_rules;
 use super::error::CliError;
 use super::flags::SettingsFlags;
 use super::trial::Trial;
-use crate::config::{Cluster, Config, User};
+use crate::auth::{IdentityProvider, SignOnError};
+use crate::config::{Cluster, Config, OidcSettings, User};
 use crate::format;
 use crate::kafka::{self, Topic};
 use crate::registry::Registry;
@@ -70,12 +72,14 @@ async fn report(
 ) -> Result<(), CliError> {
     let timeout = config.request_timeout;
     let clusters = config.clusters.values();
-    let clusters = clusters.map(|cluster| check_cluster(cluster, timeout).left_future());
+    let clusters = clusters.map(|cluster| check_cluster(cluster, timeout).boxed_local());
+    let provider = (config.oidc.iter()).map(|it| check_provider(it, timeout).boxed_local());
     let users = config.users.iter();
     let users = users.map(|user| {
-        check_user(&config.clusters[&user.cluster], user, store, timeout).right_future()
+        check_user(&config.clusters[&user.cluster], user, store, timeout).boxed_local()
     });
-    let mut reports = pin!(stream::iter(clusters.chain(users)).buffered(CONCURRENT_SUBJECTS));
+    let mut reports =
+        pin!(stream::iter(clusters.chain(provider).chain(users)).buffered(CONCURRENT_SUBJECTS));
 
     let mut faults = 0;
     while let Some(report) = reports.next().await {
@@ -138,6 +142,20 @@ async fn check_cluster(cluster: &Cluster, timeout: Duration) -> Report {
     report
 }
 
+async fn check_provider(settings: &OidcSettings, timeout: Duration) -> Report {
+    let mut report = Report::new(format!("Identity provider {}", settings.issuer));
+    match async { IdentityProvider::new(settings, timeout)?.probe().await }.await {
+        Ok(0) => report.add(
+            Verdict::Fault,
+            "it publishes no key; have it sign with RSA, ECDSA or EdDSA",
+        ),
+        Ok(_) => report.add(Verdict::Fine, "it publishes its keys"),
+        Err(SignOnError::Unavailable(why)) => report.add(Verdict::Fault, format!("it {why}")),
+        Err(error) => report.add(Verdict::Fault, error),
+    }
+    report
+}
+
 async fn check_archived_topics(
     cluster: &Cluster,
     timeout: Duration,
@@ -195,12 +213,19 @@ async fn check_user(
             }
         }
         let topics = check_topics(&kafka, (cluster, user), &mut report).await?;
+        let registry = Registry::new(cluster, timeout);
+        for rule in &user.visibility.columns {
+            let clients = (&**cluster, &kafka, registry.iter().flatten().next());
+            match column_rules::check(rule, clients, &topics).await {
+                Ok(text) => report.add(Verdict::Fine, text),
+                Err(faults) => faults.iter().for_each(|it| report.add(Verdict::Fault, it)),
+            }
+        }
         // Whatever has failed so far would fail these too, and say no more.
-        if let (0, Some(store), Ok(registry)) =
-            (report.faults(), store, Registry::new(cluster, timeout))
+        if let (0, Some(store), Ok(registry)) = (report.faults(), store, registry)
             && let Some(trial) = Trial::choose(&kafka, &topics).await?
         {
-            let session = store.session((cluster, &user.topics), kafka.clone(), registry);
+            let session = store.session((cluster, &user.visibility), kafka.clone(), registry);
             for outcome in <[_; 2]>::from(tokio::join!(trial.read(&session), trial.load(&session)))
             {
                 match outcome {
@@ -225,7 +250,7 @@ async fn check_topics(
     let mut topics = kafka.topics().await?;
     topics.retain(|topic| !store::is_hidden(cluster, &topic.name));
     let readable = topics.len();
-    topics.retain(|topic| user.topics.iter().any(|it| it.matches(&topic.name)));
+    topics.retain(|topic| user.visibility.has_topic(&topic.name));
     let Some(width) = topics.iter().map(|topic| topic.name.len()).max() else {
         let advice = match readable {
             0 => {

@@ -6,6 +6,7 @@
 
 mod admin;
 mod check;
+mod column_rules;
 mod connect;
 mod credentials;
 mod demo;
@@ -17,6 +18,7 @@ mod logging;
 mod samples;
 mod schema;
 mod serve;
+mod topic_sample;
 mod trial;
 
 use std::io::{self, Write};

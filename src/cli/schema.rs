@@ -1,26 +1,19 @@
 //! `sakia schema`: a topic's columns, from samples of its records. It keeps no state.
 
 use std::io::{self, Write};
-use std::ops::Range;
 use std::time::Duration;
 
-use bytes::Bytes;
 use clap::Args;
-use tokio::time::Instant;
 
 use super::error::CliError;
 use super::flags::{SettingsFlags, choose_cluster};
+use super::topic_sample::TopicSample;
 use crate::config::{Cluster, Dialect, PrefixIds, TopicSettings};
 use crate::format::{
-    self, FileFormat, Record, RenderOptions, SchemaUsage, Schemas, Shape, Side, TableKind,
+    self, FileFormat, RenderOptions, SchemaUsage, Schemas, Shape, Side, TableKind,
 };
-use crate::kafka::{self, Inflater};
-use crate::registry::{Collected, Registry, TopicRegistry};
-
-/// Offsets read at each end of a partition: the oldest and the newest records differ the most.
-const OFFSETS_PER_END: i64 = 1000;
-const MOST_PARTITIONS: usize = 16;
-const MOST_BYTES_PER_END: usize = 4 << 20;
+use crate::kafka;
+use crate::registry::{Registry, TopicRegistry};
 
 const AFTER_HELP: &str = "\
 It reads the first and last 1,000 offsets of up to 16 partitions, so it can miss a schema that only the middle uses.
@@ -54,7 +47,11 @@ impl Schema {
             choose_cluster(&draft.check_clusters()?, self.cluster.as_deref())?,
             draft.request_timeout()?,
         );
-        let samples = Samples::take(&cluster, timeout, &self.topic)
+        let samples = async {
+            let kafka = kafka::Client::for_cluster(&cluster, timeout)?;
+            TopicSample::take(&kafka, &kafka.topic(&self.topic).await?).await
+        };
+        let samples = samples
             .await
             .map_err(|error| format!("cannot read {:?}: {error}", self.topic))?;
         let text = if self.infer {
@@ -69,7 +66,7 @@ impl Schema {
     fn refuse_if_framed(
         &self,
         settings: &TopicSettings,
-        samples: &Samples,
+        samples: &TopicSample,
     ) -> Result<(), CliError> {
         for (dialect, fix) in [
             (
@@ -106,7 +103,7 @@ impl Schema {
         &self,
         cluster: &Cluster,
         timeout: Duration,
-        samples: &Samples,
+        samples: &TopicSample,
     ) -> Result<String, CliError> {
         let (registry, settings) = (Registry::new(cluster, timeout)?, cluster.topic(&self.topic));
         let registry = registry.map(|it| TopicRegistry::new(&it, &self.topic, &settings));
@@ -115,20 +112,7 @@ impl Schema {
         if registry.is_none() {
             self.refuse_if_framed(&settings, samples)?;
         }
-        let (mut usage, mut schemas) = (SchemaUsage::default(), Schemas::default());
-        samples.for_each(|record| Ok(usage.note(&options, &schemas, record)?))?;
-        if let Some(registry) = registry {
-            let now = Instant::now();
-            while registry.answer(&mut usage, &mut schemas, now).await? == Collected::InPart {
-                samples.for_each(|record| Ok(usage.note(&options, &schemas, record)?))?;
-            }
-            if options.decodes_values_by_id() {
-                let latest = registry.latest().await?;
-                schemas = registry
-                    .schemas_expecting(&mut usage, latest.as_slice())
-                    .await?;
-            }
-        }
+        let (usage, schemas) = samples.usage(&options, registry.as_ref()).await?;
         let columns = format::describe(&options, &usage, &schemas)?;
         let width = columns
             .iter()
@@ -141,7 +125,7 @@ impl Schema {
             .collect())
     }
 
-    fn inferred(&self, samples: &Samples) -> Result<String, CliError> {
+    fn inferred(&self, samples: &TopicSample) -> Result<String, CliError> {
         let (mut inference, mut json, mut other) = (Shape::default(), 0, 0);
         samples.for_each(|record| {
             match record.value.map(|value| inference.add(value)) {
@@ -165,50 +149,5 @@ impl Schema {
             );
         }
         Ok(format!("{:#}\n", inference.json_schema()))
-    }
-}
-
-/// Runs of batches, each with the offsets that were asked of it.
-struct Samples(Vec<(Bytes, Range<i64>)>);
-
-impl Samples {
-    async fn take(cluster: &Cluster, timeout: Duration, name: &str) -> Result<Self, kafka::Error> {
-        let kafka = kafka::Client::for_cluster(cluster, timeout)?;
-        let topic = kafka.topic(name).await?;
-        let partitions: Vec<_> = (0..topic.partitions).collect();
-        let bounds = kafka.bounds(&topic, &partitions).await?;
-        let occupied = partitions
-            .into_iter()
-            .zip(bounds.into_iter().map(|bounds| bounds.offsets))
-            .filter(|(_, bounds)| !bounds.is_empty());
-
-        let mut runs = Vec::new();
-        for (partition, Range { start, end }) in occupied.take(MOST_PARTITIONS) {
-            let first = start..end.min(start.saturating_add(OFFSETS_PER_END));
-            let last = first.end.max(end - OFFSETS_PER_END)..end;
-            for range in [first, last] {
-                let (mut reader, mut bytes) = (kafka.read(&topic, partition, range.clone()), 0);
-                while bytes < MOST_BYTES_PER_END
-                    && let Some(run) = reader.next().await?
-                {
-                    bytes += run.len();
-                    runs.push((run, range.clone()));
-                }
-            }
-        }
-        Ok(Self(runs))
-    }
-
-    fn for_each(
-        &self,
-        mut visit: impl FnMut(&Record) -> Result<(), CliError>,
-    ) -> Result<(), CliError> {
-        let mut inflater = Inflater::default();
-        for (run, range) in &self.0 {
-            for batch in kafka::batches(run) {
-                batch?.for_each_record(range, &mut inflater, &mut visit)?;
-            }
-        }
-        Ok(())
     }
 }

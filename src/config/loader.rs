@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::ConfigError;
-use super::model::Cluster;
 use super::model::listener::{self, Listener, Role};
 use super::model::user::{self, Clusters, User};
+use super::model::{Cluster, OidcSettings};
 use super::source::parse::{self, GIB, KIB, MIB};
 use super::source::scope::Scope;
 use super::source::{Draft, SettingsFile, toml_file};
@@ -41,6 +41,8 @@ pub struct Config {
     /// How long bearer tokens and vended keys last. Not a setting: tests shorten it to show that clients renew them.
     pub(crate) token_lifetime: Duration,
     pub(crate) clusters: BTreeMap<String, Arc<Cluster>>,
+    pub(crate) oidc: Option<OidcSettings>,
+    /// In the order of the file.
     pub(crate) users: Vec<User>,
 }
 
@@ -93,6 +95,7 @@ impl Draft {
             return Err(gateway.error("object.max.bytes", problem));
         }
         let clusters = self.check_clusters()?;
+        let oidc = OidcSettings::read(gateway)?;
         let token_seconds = test_hook(TOKEN_SECONDS_VARIABLE, TOKEN_SECONDS)?;
         Ok(Config {
             file: self.file.clone(),
@@ -117,7 +120,12 @@ impl Draft {
             object_max_bytes,
             fetch_bytes: test_hook(FETCH_BYTES_VARIABLE, i32::MAX.cast_unsigned())?,
             token_lifetime: Duration::from_secs(token_seconds.unwrap_or(TOKEN_SECONDS).into()),
-            users: user::read(self.at_least_one(Scope::User, &self.users)?, &clusters)?,
+            users: user::read(
+                self.at_least_one(Scope::User, &self.users)?,
+                &clusters,
+                oidc.is_some(),
+            )?,
+            oidc,
             clusters,
         })
     }

@@ -29,10 +29,10 @@ pub(crate) use model::Keytab;
 pub(crate) use model::listener::{Address, Listener, Role};
 pub(crate) use model::user::User;
 pub(crate) use model::{
-    ArchiveSettings, AvroCodec, AwsLogin, Cluster, DataFormat, Dialect, FileFormat, Identity,
-    Kerberos, ListingSizes, Login, Mechanism, ParquetCodec, Pattern, PrefixIds, Provider,
-    RegistryLogin, RegistrySettings, ScalarFormat, SchemaFile, SchemaKind, StoreKind, TableFiles,
-    Tls, TokenEndpoint, TopicRules, TopicSettings, WIDTHS,
+    ArchiveSettings, AvroCodec, AwsLogin, Cluster, ColumnPath, ColumnRule, DataFormat, Dialect,
+    FileFormat, Identity, Kerberos, ListingSizes, Login, Mechanism, OidcSettings, ParquetCodec,
+    PrefixIds, Provider, RegistryLogin, RegistrySettings, ScalarFormat, SchemaFile, SchemaKind,
+    StoreKind, TableFiles, Tls, TokenEndpoint, TopicRules, TopicSettings, Visibility, WIDTHS,
 };
 pub(crate) use reload::Reload;
 pub(crate) use source::parse::Password;

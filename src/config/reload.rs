@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use super::error::{ConfigError, Rejection, Subject};
 use super::model::user::{self, Clusters, User};
 use super::model::{Identity, TopicRules};
-use super::source::{Draft, KEYSTORE, SettingsFile, Table, toml_file};
+use super::source::{Draft, KEYSTORE, SettingsFile, toml_file};
 
 /// What the settings file says now.
 #[derive(Default)]
 pub(crate) struct Reload {
-    /// Those whose entries are sound. There may be none.
+    /// Those whose entries are sound, in the order of the file. There may be none.
     pub(crate) users: Vec<User>,
     /// Of each running cluster whose tables are all sound.
     pub(crate) topics: Vec<(String, TopicRules)>,
@@ -46,7 +46,7 @@ impl Reload {
             reload.unapplied = file.edits_that_need_a_restart(&now);
             reload.read_topics(&draft, clusters);
         }
-        reload.read_users(&draft.users, clusters, has_key);
+        reload.read_users(&draft, clusters, has_key);
         reload.keystore = now.keystore;
         reload.identity = reload
             .unless_faulty(
@@ -57,35 +57,35 @@ impl Reload {
         Ok(reload)
     }
 
+    /// Whether a fault may have kept a user out of it.
+    pub(crate) fn may_lack_users(&self) -> bool {
+        (self.rejections.iter()).any(|it| matches!(it.subject, Subject::User(_) | Subject::Other))
+    }
+
     /// Of several users with one access key, only the one who `has_key` already is kept. A mistake in a new entry
     /// thus neither locks that user out nor takes their key over.
-    fn read_users(
-        &mut self,
-        tables: &[Table],
-        clusters: &Clusters,
-        has_key: impl Fn(&User) -> bool,
-    ) {
-        let mut claims = BTreeMap::<_, Vec<_>>::new();
-        for table in tables {
-            if let Some(user) = self.unless_faulty(
-                Subject::User(table.name.clone()),
-                user::read_one(table, clusters),
-            ) {
-                claims
-                    .entry(user.access_key.clone())
-                    .or_default()
-                    .push((table, user));
-            }
+    fn read_users(&mut self, file: &Draft, clusters: &Clusters, has_key: impl Fn(&User) -> bool) {
+        let mut claims = Vec::new();
+        for draft in &file.users {
+            let subject = Subject::User(draft.settings.name.clone());
+            let user = self.unless_faulty(
+                subject,
+                user::read_one(draft, clusters, file.gateway.has("oidc.issuer.url")),
+            );
+            claims.extend(user.map(|user| (&draft.settings, user)));
         }
-        for rivals in claims.values() {
-            for (table, user) in rivals {
-                let claim = match rivals.iter().find(|(_, rival)| rival.name != user.name) {
-                    Some((_, rival)) if !has_key(user) => Err(user::shared_key(table, &rival.name)),
-                    _ => Ok(user.clone()),
-                };
-                let admitted = self.unless_faulty(Subject::User(user.name.clone()), claim);
-                self.users.extend(admitted);
-            }
+        let mut by_key = BTreeMap::<_, Vec<_>>::new();
+        for (_, user) in claims.iter().filter(|(_, it)| it.access_key.is_some()) {
+            by_key.entry(&user.access_key).or_default().push(&user.name);
+        }
+        for (table, user) in &claims {
+            let mut holders = by_key.get(&user.access_key).into_iter().flatten();
+            let claim = match holders.find(|name| ***name != user.name) {
+                Some(rival) if !has_key(user) => Err(user::shared_key(table, rival)),
+                _ => Ok(user.clone()),
+            };
+            let admitted = self.unless_faulty(Subject::User(user.name.clone()), claim);
+            self.users.extend(admitted);
         }
     }
 

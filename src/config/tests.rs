@@ -27,6 +27,7 @@ fn file_with(scope: Scope, lines: &str) -> String {
             "[users.etl]",
             "access.key = 'etl'\nsecret.key = 'hunter2'",
         ),
+        (Scope::Column, "[users.etl.columns.other]", "hidden = 'x'"),
     ];
     let mut file = Vec::new();
     for (kind, header, needed) in tables {

@@ -1,6 +1,4 @@
-//! Signing in. The cookie holds a bearer token, so no gateway keeps a session and any of them accepts it.
-
-use std::sync::Arc;
+//! Signing in. The cookie holds a signed token, so no gateway keeps a session and any of them accepts it.
 
 use askama::Template;
 use bytes::Bytes;
@@ -11,61 +9,91 @@ use jiff::Timestamp;
 
 use super::page::{self, PATH, Reply};
 use super::query::Query;
-use crate::auth::{User, Users, Verdict};
+use crate::auth::{Principal, Purpose, Users, Verdict};
 
 const COOKIE_NAME: &str = "sakia_session";
 
-/// The sign-in form. It posts to the page that was asked for, which opens once the user has signed in.
 #[derive(Template)]
 #[template(path = "sign-in.html")]
-struct Form<'a> {
-    user: Option<&'a User>,
+pub(super) struct Form<'a> {
+    principal: Option<&'a Principal>,
+    /// The page that was asked for. The form posts to it, and it opens once the user has signed in.
+    target: &'a str,
+    /// Where single sign-on starts, if there is any.
+    sign_on: Option<&'a str>,
+    access_key: &'a str,
     complaint: Option<&'a str>,
 }
 
-/// The cookie's user, or else the form.
-pub(super) fn signed_in(users: &Users, request: &Request<Bytes>) -> Result<Arc<User>, Box<Reply>> {
-    let headers = request.headers().get_all(COOKIE).into_iter();
-    let mut cookies =
-        headers.flat_map(|header| Cookie::split_parse(String::from_utf8_lossy(header.as_bytes())));
-    let Some(session) =
-        cookies.find_map(|cookie| cookie.ok().filter(|cookie| cookie.name() == COOKIE_NAME))
-    else {
-        let form = Form {
-            user: None,
+impl<'a> Form<'a> {
+    pub fn new(target: &'a str, sign_on: Option<&'a str>) -> Self {
+        Self {
+            principal: None,
+            target,
+            sign_on,
+            access_key: "",
             complaint: None,
-        };
-        return Err(page::html(StatusCode::OK, &form).into());
-    };
-    let user = users.bearer(session.value(), Timestamp::now());
-    user.map_err(|_| refusal("Your session has ended. Sign in again.").into())
+        }
+    }
+
+    /// It leaves the cookie alone, which other tabs may be using.
+    pub fn refuse(self, complaint: &'a str) -> Reply {
+        let complaint = Some(complaint);
+        let mut reply = page::html(StatusCode::FORBIDDEN, &Self { complaint, ..self });
+        reply.extensions_mut().insert(Verdict::Failed);
+        reply
+    }
 }
 
-pub(super) fn sign_in(users: &Users, request: &Request<Bytes>, listener_url: &str) -> Reply {
-    let form = Query(str::from_utf8(request.body()).unwrap_or_default());
-    let keys = form.text("access-key").zip(form.verbatim("secret-key"));
-    let Some(user) = keys.and_then(|(access_key, secret)| users.authenticate(&access_key, &secret))
-    else {
-        return refusal("No user has this access key and secret. Check both, and try again.");
+/// The cookie's holder, or else the form.
+pub(super) fn signed_in(
+    users: &Users,
+    request: &Request<Bytes>,
+    form: Form,
+) -> Result<Principal, Box<Reply>> {
+    let Some(token) = cookie_value(request, COOKIE_NAME) else {
+        return Err(page::html(StatusCode::OK, &form).into());
     };
-    let mut reply = page::redirect(
-        request
-            .uri()
-            .path_and_query()
-            .map_or(PATH, |target| target.as_str()),
-    );
-    reply
-        .extensions_mut()
-        .insert(Verdict::Accepted(user.settings.name.clone()));
-    let session = cookie(user.bearer_token(Timestamp::now()));
+    users
+        .token_holder(&token, Purpose::Console, Timestamp::now())
+        .map_err(|_| {
+            let reply = form.refuse("Your session has ended. Sign in again.");
+            with_cookie(reply, cookie(String::new()).removal()).into()
+        })
+}
+
+pub(super) fn sign_in(
+    users: &Users,
+    request: &Request<Bytes>,
+    form: Form,
+    listener_url: &str,
+) -> Reply {
+    let fields = Query(str::from_utf8(request.body()).unwrap_or_default());
+    let access_key = &fields.text("access-key").unwrap_or_default();
+    let Some(user) =
+        (fields.verbatim("secret-key")).and_then(|secret| users.authenticate(access_key, &secret))
+    else {
+        return Form { access_key, ..form }
+            .refuse("No user has this access key and secret. Check both, and try again.");
+    };
     // Behind a proxy that ends TLS, only the browser's `Origin` shows whether it uses HTTPS.
     let origin = request
         .headers()
         .get(ORIGIN)
         .and_then(|origin| origin.to_str().ok());
+    begin_session(
+        &user.into(),
+        form.target,
+        origin.unwrap_or(listener_url).starts_with("https:"),
+    )
+}
+
+pub(super) fn begin_session(principal: &Principal, target: &str, is_secure: bool) -> Reply {
+    let mut reply = page::redirect(target);
+    reply.extensions_mut().insert(principal.accepted());
     with_cookie(
         reply,
-        session.secure(origin.unwrap_or(listener_url).starts_with("https:")),
+        cookie(principal.token(Purpose::Console, Timestamp::now())).secure(is_secure),
     )
 }
 
@@ -73,7 +101,7 @@ pub(super) fn sign_out() -> Reply {
     with_cookie(page::redirect(PATH), cookie(String::new()).removal())
 }
 
-/// Whether another site sent the form. SameSite keeps such a site from using a session, but not from signing in or out.
+/// Whether another site sent the form. Such a site could otherwise sign a browser in or out.
 pub(super) fn comes_from_elsewhere(request: &Request<Bytes>) -> bool {
     let header = |name: &str| request.headers().get(name)?.to_str().ok();
     match header("sec-fetch-site") {
@@ -84,27 +112,25 @@ pub(super) fn comes_from_elsewhere(request: &Request<Bytes>) -> bool {
     }
 }
 
-fn refusal(complaint: &str) -> Reply {
-    let form = Form {
-        user: None,
-        complaint: Some(complaint),
-    };
-    let mut reply = page::html(StatusCode::FORBIDDEN, &form);
-    reply.extensions_mut().insert(Verdict::Failed);
-    with_cookie(reply, cookie(String::new()).removal())
+pub(super) fn cookie_value(request: &Request<Bytes>, name: &str) -> Option<String> {
+    let headers = request.headers().get_all(COOKIE).into_iter();
+    let cookies =
+        headers.flat_map(|header| Cookie::split_parse(String::from_utf8_lossy(header.as_bytes())));
+    (cookies.flatten().find(|it| it.name() == name)).map(|it| it.value().to_owned())
 }
 
+/// It is sent along a link from another site too, as from the identity provider or a chat. Such a request only reads.
 fn cookie(token: String) -> CookieBuilder<'static> {
     Cookie::build((COOKIE_NAME, token))
         .path(PATH)
         .http_only(true)
-        .same_site(SameSite::Strict)
+        .same_site(SameSite::Lax)
 }
 
-fn with_cookie(mut reply: Reply, cookie: CookieBuilder<'_>) -> Reply {
-    reply
-        .headers_mut()
-        .extend(cookie.to_string().parse().map(|value| (SET_COOKIE, value)));
+pub(super) fn with_cookie(mut reply: Reply, cookie: CookieBuilder<'_>) -> Reply {
+    if let Ok(value) = cookie.to_string().parse() {
+        reply.headers_mut().append(SET_COOKIE, value);
+    }
     reply
 }
 

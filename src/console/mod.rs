@@ -9,6 +9,7 @@ mod page;
 mod preview;
 mod problem;
 mod query;
+mod sign_on;
 mod snippets;
 mod timeline;
 mod topic;
@@ -21,15 +22,17 @@ use http::header::ACCEPT;
 use http::{Method, Request, StatusCode};
 use percent_encoding::percent_decode_str;
 
+use self::login::Form;
 pub(crate) use self::page::PATH;
 use self::page::Reply;
 use self::problem::Problem;
 use self::query::Query;
 pub(crate) use self::snippets::{Client, Destination};
-use crate::auth::{User, Users, Verdict};
+use crate::auth::{IdentityProvider, Principal, Users};
 
 pub(crate) struct Console {
     pub users: Arc<Users>,
+    pub provider: Option<Arc<IdentityProvider>>,
 }
 
 impl Console {
@@ -52,6 +55,13 @@ impl Console {
         let Some(path) = request.uri().path().strip_prefix(PATH) else {
             return page::redirect(PATH);
         };
+        let provider = self.provider.as_deref().filter(|it| it.signs_browsers_in());
+        let (start, target) = (
+            provider.map(|_| sign_on::start_url(listener_url)),
+            request.uri().path_and_query(),
+        );
+        let form = Form::new(target.map_or(PATH, |it| it.as_str()), start.as_deref());
+        let query = Query(request.uri().query().unwrap_or_default());
         match (request.method(), path) {
             (&Method::POST, _) if login::comes_from_elsewhere(request) => Problem::new(
                 StatusCode::FORBIDDEN,
@@ -60,7 +70,13 @@ impl Console {
             )
             .reply(None),
             (&Method::POST, "sign-out") => login::sign_out(),
-            (&Method::POST, _) => login::sign_in(&self.users, request, listener_url),
+            (&Method::POST, _) => login::sign_in(&self.users, request, form, listener_url),
+            (&Method::GET, sign_on::START) if let Some(provider) = provider => {
+                sign_on::start(provider, query, listener_url).await
+            }
+            (&Method::GET, sign_on::RETURN) if let Some(provider) = provider => {
+                sign_on::finish((&self.users, provider), request, listener_url).await
+            }
             (&Method::GET | &Method::HEAD, "style.css") => {
                 page::asset("text/css", include_str!("assets/style.css"))
             }
@@ -68,16 +84,15 @@ impl Console {
                 page::asset("image/svg+xml", include_str!("assets/icon.svg"))
             }
             (&Method::GET | &Method::HEAD, _) => {
-                let user = match login::signed_in(&self.users, request) {
-                    Ok(user) => user,
+                let principal = match login::signed_in(&self.users, request, form) {
+                    Ok(principal) => principal,
                     Err(form) => return *form,
                 };
-                let query = Query(request.uri().query().unwrap_or_default());
-                let outcome = route(&user, path, query, listener_url).await;
-                let mut reply = outcome.unwrap_or_else(|problem| problem.reply(Some(&user)));
+                let outcome = route(&principal, path, query, listener_url).await;
+                let mut reply = outcome.unwrap_or_else(|problem| problem.reply(Some(&principal)));
                 reply
                     .extensions_mut()
-                    .get_or_insert_with(|| Verdict::Accepted(user.settings.name.clone()));
+                    .get_or_insert_with(|| principal.accepted());
                 reply
             }
             _ => Problem::new(
@@ -91,16 +106,18 @@ impl Console {
 }
 
 async fn route(
-    user: &User,
+    principal: &Principal,
     path: &str,
     query: Query<'_>,
     listener_url: &str,
 ) -> Result<Reply, Problem> {
     let decoded = |name| percent_decode_str(name).decode_utf8_lossy();
     match path.split('/').collect::<Vec<_>>()[..] {
-        [""] => topics::show(user, query).await,
-        ["topics", name] => topic::show(user, &decoded(name), query, listener_url).await,
-        ["topics", name, "download"] => download::send(user, &decoded(name), query).await,
+        [""] => topics::show(principal, query).await,
+        ["topics", name] => topic::show(principal, &decoded(name), query, listener_url).await,
+        ["topics", name, "download"] => {
+            download::send(&principal.user, &decoded(name), query).await
+        }
         _ => Err(Problem::new(
             StatusCode::NOT_FOUND,
             "No such page",

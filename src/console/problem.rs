@@ -4,7 +4,7 @@ use askama::Template;
 use http::StatusCode;
 
 use super::page::{self, Reply};
-use crate::auth::{User, Verdict};
+use crate::auth::{Principal, Verdict};
 use crate::store::Error;
 
 pub(super) struct Problem {
@@ -17,7 +17,7 @@ pub(super) struct Problem {
 #[derive(Template)]
 #[template(path = "problem.html")]
 struct Page<'a> {
-    user: Option<&'a User>,
+    principal: Option<&'a Principal>,
     problem: &'a Problem,
 }
 
@@ -31,11 +31,11 @@ impl Problem {
         }
     }
 
-    pub fn reply(&self, user: Option<&User>) -> Reply {
+    pub fn reply(&self, principal: Option<&Principal>) -> Reply {
         let mut reply = page::html(
             self.status,
             &Page {
-                user,
+                principal,
                 problem: self,
             },
         );
@@ -51,7 +51,7 @@ impl From<Error> for Problem {
         let (status, title) = match error {
             Error::NoSuchBucket(_) => (StatusCode::NOT_FOUND, "No such topic"),
             Error::NoSuchKey(_) => (StatusCode::NOT_FOUND, "No such records"),
-            Error::Denied(_) => (StatusCode::FORBIDDEN, "Kafka does not let you read this"),
+            Error::Denied(_) => (StatusCode::FORBIDDEN, "You may not read this"),
             Error::LoginRefused(_) => (StatusCode::FORBIDDEN, "Kafka refused your login"),
             Error::InvalidArgument(_) | Error::TooLarge(_) => {
                 (StatusCode::BAD_REQUEST, "That is too much at once")

@@ -14,13 +14,13 @@ use super::problem::Problem;
 use super::query::Query;
 use super::snippets::{Client, Destination};
 use super::timeline::{STEPS, Step, Timeline};
-use crate::auth::User;
+use crate::auth::Principal;
 use crate::store::{Error, Overview, Precision, alias};
 
 #[derive(Template)]
 #[template(path = "topic.html")]
 struct Page<'a> {
-    user: Option<&'a User>,
+    principal: Option<&'a Principal>,
     overview: &'a Overview,
     alias: String,
     total_offsets: i128,
@@ -36,11 +36,12 @@ struct Page<'a> {
 }
 
 pub(super) async fn show(
-    user: &User,
+    principal: &Principal,
     name: &str,
     query: Query<'_>,
     listener_url: &str,
 ) -> Result<Reply, Problem> {
+    let user = &principal.user;
     let session = &user.session;
     let overview = session.overview(name).await?;
     let timeline = Timeline::of(&overview, Step::chosen(query)?).await?;
@@ -101,7 +102,7 @@ pub(super) async fn show(
             )
         })?;
     let page = Page {
-        user: Some(user),
+        principal: Some(principal),
         overview: &overview,
         alias: alias(overview.name()),
         total_offsets: overview

@@ -6,14 +6,14 @@ use http::StatusCode;
 use super::page::{self, Reply, grouped};
 use super::problem::Problem;
 use super::query::Query;
-use crate::auth::User;
+use crate::auth::Principal;
 
 const MOST_SHOWN: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "topics.html")]
 struct Page<'a> {
-    user: Option<&'a User>,
+    principal: Option<&'a Principal>,
     search: String,
     readable: usize,
     matching: usize,
@@ -21,15 +21,15 @@ struct Page<'a> {
     shown: Vec<(String, i32)>,
 }
 
-pub(super) async fn show(user: &User, query: Query<'_>) -> Result<Reply, Problem> {
+pub(super) async fn show(principal: &Principal, query: Query<'_>) -> Result<Reply, Problem> {
     let search = query.text("search").unwrap_or_default();
-    let mut topics = user.session.topics().await?;
+    let mut topics = principal.user.session.topics().await?;
     let (readable, wanted) = (topics.len(), search.to_lowercase());
     topics.retain(|(name, _)| name.to_lowercase().contains(&wanted));
     let matching = topics.len();
     topics.truncate(MOST_SHOWN);
     let page = Page {
-        user: Some(user),
+        principal: Some(principal),
         search,
         readable,
         matching,

@@ -34,7 +34,7 @@ mod schema;
 mod tests;
 
 pub(crate) use decode::{
-    ArchivedParquet, Effect, Schemas, Shape, Side, Sides, TableKind, TiedIds, WriterSchema,
+    ArchivedParquet, Effect, History, Schemas, Shape, Side, Sides, TableKind, TiedIds, WriterSchema,
 };
 pub(crate) use encode::{ColumnSummary, FileFormat, RENDERER_VERSION, Role};
 pub(crate) use error::RenderError;
@@ -47,6 +47,6 @@ pub(crate) use primitives::varint;
 pub(crate) use record::{Header, Record};
 pub(crate) use render::{
     Change, FileColumns, Part, RenderOptions, Renderer, SchemaUsage, check_schema_file, convert,
-    copy, describe,
+    copy, describe, has_column,
 };
-pub(crate) use schema::{Conformance, Encryption, SchemaId, SchemaKind, SchemaSource};
+pub(crate) use schema::{Conformance, Encryption, Redaction, SchemaId, SchemaKind, SchemaSource};

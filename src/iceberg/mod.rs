@@ -18,7 +18,7 @@ use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
 
 use self::error::Refusal;
-use crate::auth::{Users, Verdict};
+use crate::auth::{IdentityProvider, Users};
 
 const PATH_PREFIX: &str = "/iceberg/v1/";
 /// Where a client starts if its address lacks `/iceberg`. None of them is a key that a bucket `v1` could have.
@@ -26,6 +26,7 @@ const STRAY_PATHS: [&str; 2] = ["/v1/config", "/v1/oauth/tokens"];
 
 pub(crate) struct Catalog {
     pub users: Arc<Users>,
+    pub provider: Option<Arc<IdentityProvider>>,
 }
 
 impl Catalog {
@@ -46,16 +47,17 @@ impl Catalog {
         if path == "oauth/tokens" && request.method() == Method::POST {
             return login::issue_token(&self.users, request);
         }
-        let user = match login::authenticate(&self.users, request) {
-            Ok(user) => user,
-            Err(refusal) => return refusal.into(),
-        };
-        let mut response = routes::route(&user, request, path, listener_url)
+        let principal =
+            match login::authenticate(&self.users, self.provider.as_deref(), request).await {
+                Ok(principal) => principal,
+                Err(refusal) => return refusal.in_form_for(request.headers()),
+            };
+        let mut response = routes::route(&principal, request, path, listener_url)
             .await
             .unwrap_or_else(|refusal| refusal.in_form_for(request.headers()));
         response
             .extensions_mut()
-            .get_or_insert_with(|| Verdict::Accepted(user.settings.name.clone()));
+            .get_or_insert_with(|| principal.accepted());
         response
     }
 }

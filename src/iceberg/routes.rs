@@ -11,7 +11,7 @@ use super::message::{no_content, parameter, respond};
 use super::names::{ALL_KINDS, kind_of, namespace_of, table_name};
 use super::vending::Engine;
 use super::{planning, tables};
-use crate::auth::User;
+use crate::auth::Principal;
 
 /// Clients use only what is listed, which keeps them from asking for views or reporting metrics.
 const ENDPOINTS: [&str; 10] = [
@@ -28,7 +28,7 @@ const ENDPOINTS: [&str; 10] = [
 ];
 
 pub(super) async fn route(
-    user: &User,
+    principal: &Principal,
     request: &Request<Bytes>,
     path: &str,
     listener_url: &str,
@@ -40,10 +40,12 @@ pub(super) async fn route(
     let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
     let encoded = request.uri().query().unwrap_or("").as_bytes();
     let query = |name| parameter(encoded, name).filter(|value| !value.is_empty());
+    let user = &principal.user;
     let cluster = user.settings.cluster.as_str();
     let under_prefix = segments.strip_prefix(&[PLANNING_WAREHOUSE]);
     let client = Client::new(request.headers(), under_prefix.is_some());
     let engine = Engine {
+        principal,
         listener_url,
         client,
     };

@@ -52,7 +52,7 @@ pub(super) async fn load(user: &User, name: TableName<'_>, engine: Engine<'_>) -
         .session
         .load_table(name, engine.client.table_reader())
         .await?;
-    let storage = engine.storage_config(user, &table.bucket);
+    let storage = engine.storage_config(&table.bucket);
     let mut config = storage.clone();
     // A measured table's manifests are exact, and cost the gateway less than a plan.
     if engine.client.can_be_told_to_plan() && !table.is_measured {
@@ -72,7 +72,7 @@ pub(super) async fn load(user: &User, name: TableName<'_>, engine: Engine<'_>) -
 
 pub(super) async fn credentials(user: &User, name: &str, engine: Engine<'_>) -> Answer {
     let bucket = user.session.table_bucket(name).await?;
-    let config = engine.storage_config(user, &bucket);
+    let config = engine.storage_config(&bucket);
     Ok(respond(
         StatusCode::OK,
         &json!({"storage-credentials": storage_credentials(&bucket, &config)}),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::client::Client;
-use crate::auth::User;
+use crate::auth::Principal;
 
 /// Any region is accepted, but clients insist on having one.
 const REGION: &str = "us-east-1";
@@ -12,13 +12,14 @@ const REGION: &str = "us-east-1";
 /// The client that is to read the files.
 #[derive(Clone, Copy)]
 pub(super) struct Engine<'a> {
+    pub principal: &'a Principal,
     pub listener_url: &'a str,
     pub client: Client,
 }
 
 impl Engine<'_> {
-    pub fn storage_config(self, user: &User, bucket: &str) -> Value {
-        let keys = user.vend(bucket, Timestamp::now());
+    pub fn storage_config(self, bucket: &str) -> Value {
+        let keys = self.principal.vend(bucket, Timestamp::now());
         let mut config = json!({
             // ClickHouse needs the slash.
             "s3.endpoint": format!("{}/", self.listener_url),
@@ -35,7 +36,7 @@ impl Engine<'_> {
         });
         if self.client.may_renew_keys() {
             // The path is relative to the catalog's address, so a client sends its login only where its user said.
-            let namespace = &user.settings.cluster;
+            let namespace = &self.principal.user.settings.cluster;
             let path = format!("v1/namespaces/{namespace}/tables/{bucket}/credentials");
             // `credentials.uri` is left out on purpose. It makes Iceberg 1.12 replace its S3 clients on a timer too,
             // and a task that opens a file at that moment fails with a NullPointerException.

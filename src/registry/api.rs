@@ -30,6 +30,11 @@ pub(super) trait Api: Send + Sync {
         Ok(vec![subject.name.clone()])
     }
 
+    /// Those that have this id as a version, in the context of `subject`. None if the registry cannot say.
+    async fn subjects_of(&self, _subject: &str, _id: SchemaId) -> Result<Vec<String>, Error> {
+        Ok(Vec::new())
+    }
+
     /// It may give the `known` ones again, if the latest is the same.
     async fn versions(&self, subject: &str, known: Option<&Versions>) -> Result<Versions, Error>;
 

@@ -34,9 +34,14 @@ pub(crate) struct Registry {
     answers: Cache<(String, SchemaId), CachedSchema>,
     /// By subject.
     ties: Cache<String, Ties>,
+    /// By subject and id.
+    subjects: Cache<(String, SchemaId), SubjectNames>,
     /// By subject.
     latest: Cache<String, Latest>,
 }
+
+/// With when they were asked for.
+type SubjectNames = (Arc<[String]>, Instant);
 
 #[derive(Clone)]
 struct CachedSchema {
@@ -68,6 +73,7 @@ impl Registry {
                 .weigher(|_, answer: &CachedSchema| answer.weight())
                 .build(),
             ties: Cache::new(CACHE_SUBJECTS),
+            subjects: Cache::new(CACHE_SUBJECTS),
             latest: Cache::new(CACHE_SUBJECTS),
         }))
     }
@@ -129,6 +135,26 @@ impl Registry {
         let ask = Box::pin(Ties::ask(&*self.client, subject, earlier, max_age));
         let entry = self.ties.entry_by_ref(&subject.name);
         entry.or_insert_with_if(ask, is_stale).await.into_value()
+    }
+
+    /// The subjects that have this id as a version. The last answer holds while the registry is away.
+    pub(super) async fn subjects_of(
+        &self,
+        subject: &str,
+        id: SchemaId,
+        max_age: Duration,
+    ) -> Result<Arc<[String]>, Error> {
+        let (key, asked) = ((subject.to_owned(), id), Instant::now());
+        let earlier = match self.subjects.get(&key).await {
+            Some((names, asked)) if asked.elapsed() < max_age => return Ok(names),
+            earlier => earlier.map(|(names, _)| names),
+        };
+        let answer = self.client.subjects_of(subject, id).await;
+        let names = answer
+            .map(Arc::from)
+            .or_else(|error| earlier.ok_or(error))?;
+        self.subjects.insert(key, (Arc::clone(&names), asked)).await;
+        Ok(names)
     }
 
     async fn ask(

@@ -1,5 +1,6 @@
 //! Confluent's API, which Karapace, Redpanda and Apicurio offer too.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use async_trait::async_trait;
@@ -37,6 +38,11 @@ struct Version {
     references: Option<Vec<Link>>,
     #[serde(flatten)]
     rules: Rules,
+}
+
+#[derive(Deserialize)]
+struct Filing {
+    subject: String,
 }
 
 #[derive(Deserialize)]
@@ -100,6 +106,17 @@ impl Api for Confluent {
         }
         names.push(subject.name.clone());
         Ok(names)
+    }
+
+    async fn subjects_of(&self, subject: &str, id: SchemaId) -> Result<Vec<String>, Error> {
+        let SchemaId::Number(_) = id else {
+            return Ok(Vec::new());
+        };
+        let query = format!("deleted=true&subject={}", escaped(subject));
+        let look_up = lenient(format!("schemas/ids/{id}/versions")).with_query(query);
+        let versions: Vec<Filing> = self.list(look_up).await?;
+        let names = BTreeSet::from_iter(versions.into_iter().map(|it| it.subject));
+        Ok(names.into_iter().take(MOST_SUBJECTS).collect())
     }
 
     async fn versions(&self, subject: &str, known: Option<&Versions>) -> Result<Versions, Error> {

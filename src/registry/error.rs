@@ -12,3 +12,11 @@ pub(crate) enum Error {
     #[error("{0}")]
     Forbidden(String),
 }
+
+impl Error {
+    pub(super) fn of_history(self) -> Self {
+        Self::Unavailable(format!(
+            "hiding a column takes every version of the topic's schemas, since one may rename it, and {self}"
+        ))
+    }
+}

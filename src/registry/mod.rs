@@ -14,6 +14,7 @@ mod cache;
 mod confluent;
 mod error;
 mod glue;
+mod history;
 mod http;
 mod latest;
 mod references;

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::api::{Api, CONCURRENT_LOOK_UPS, Subject, Versions};
 use super::error::Error;
-use crate::format::TiedIds;
+use crate::format::{SchemaId, TiedIds};
 
 /// How long a registry that gave no answer is left alone.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(10);
@@ -33,6 +33,12 @@ impl Ties {
             Some(_) => self.asked.elapsed() < FAILURE_LIFETIME.min(max_age),
             None => self.asked.elapsed() < max_age && not_before <= Some(self.asked),
         }
+    }
+
+    /// After a failure, the last good answer will do if it has all of the `used` ids.
+    pub fn covering(self, used: &[SchemaId]) -> Result<TiedIds, Error> {
+        let will_do = !self.subjects.is_empty() && used.iter().all(|id| self.ids.contains(id));
+        self.failure.filter(|_| !will_do).map_or(Ok(self.ids), Err)
     }
 
     /// Asks the registry. If a subject's latest version is the same as in `earlier`, its other versions are listed
@@ -60,7 +66,7 @@ impl Ties {
         let (subjects, asked, failure) = match found.await {
             Ok(subjects) => (Arc::new(subjects), asked, None),
             Err(error) => {
-                tracing::warn!(subject.name, %error, "cannot tell numbers from framed records");
+                tracing::warn!(subject.name, %error, "cannot list a subject's versions");
                 (Arc::clone(&known), Instant::now(), Some(error))
             }
         };

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::api::{CONCURRENT_LOOK_UPS, Subject};
 use super::cache::Registry;
 use super::error::Error;
+use super::history::Recency;
 use crate::config::{DataFormat, TopicSettings};
 use crate::format::{SchemaId, SchemaUsage, Schemas, Side, Sides, TiedIds};
 
@@ -20,6 +21,7 @@ pub(crate) struct TopicRegistry {
     subjects: Sides<Subject>,
     /// For how long an answer that may change is reused.
     max_age: Duration,
+    history_since: Option<Instant>,
 }
 
 /// Whether a [`SchemaUsage`] is still complete, now that the registry has answered.
@@ -30,7 +32,8 @@ pub(crate) enum Collected {
     InPart,
 }
 
-/// A hash of the tied ids, for each side on which a prefix was taken for binary data because its id was not tied.
+/// A hash of the tied ids, for each side on which a prefix was taken for binary data because its id was not tied, or
+/// whose history said which fields to hide.
 pub(crate) type TieHashes = Sides<Option<u64>>;
 
 impl TopicRegistry {
@@ -47,6 +50,15 @@ impl TopicRegistry {
                 values: subject(Side::Value, false),
             },
             max_age: settings.index_refresh,
+            history_since: None,
+        }
+    }
+
+    /// With a time, its answers have the history of the schemas too, as of then or later.
+    pub fn with_history_since(self, history_since: Option<Instant>) -> Self {
+        Self {
+            history_since,
+            ..self
         }
     }
 
@@ -84,6 +96,8 @@ impl TopicRegistry {
             usage.restart();
             return Ok(Collected::InPart);
         }
+        self.look_up_history(usage, schemas, Some(written_by))
+            .await?;
         Ok(Collected::InFull)
     }
 
@@ -103,6 +117,7 @@ impl TopicRegistry {
             }
         }
         self.look_up_ids(usage, &mut schemas).await?;
+        self.look_up_history(usage, &mut schemas, None).await?;
         Ok(schemas)
     }
 
@@ -164,6 +179,7 @@ impl TopicRegistry {
         let of = |side| {
             let tied = schemas[side].tied.as_ref();
             tied.filter(|_| usage.rests_on_ties(side, schemas))
+                .or(schemas[side].history.as_ref().map(|it| &it.ids))
                 .map(hash)
         };
         Sides {
@@ -184,6 +200,55 @@ impl TopicRegistry {
             }
         }
         true
+    }
+
+    /// A key can hold a field of the value, so the history of each counts for the other.
+    async fn look_up_history(
+        &self,
+        usage: &SchemaUsage,
+        schemas: &mut Schemas,
+        written_by: Option<Instant>,
+    ) -> Result<(), Error> {
+        let used = Side::BOTH.map(|side| {
+            let known = schemas[side].by_id.iter().filter(|(_, it)| it.is_some());
+            (side, Vec::from_iter(known.map(|(id, _)| *id)))
+        });
+        let has_schemas =
+            used.iter().any(|(_, ids)| !ids.is_empty()) || usage.has_archived_lineage();
+        let Some(rules_since) = self.history_since.filter(|_| has_schemas) else {
+            return Ok(());
+        };
+        let recency = Recency {
+            max_age: self.max_age,
+            rules_since,
+            written_by,
+        };
+        for (side, used) in used {
+            let found = Box::pin(self.registry.history(&self.subjects[side], &used, recency)).await;
+            let (history, unplaced) = match found {
+                // A login may be refused the subject of keys that the topic does not have.
+                Err(Error::Forbidden(_)) if side == Side::Key && used.is_empty() => continue,
+                found => found.map_err(Error::of_history)?,
+            };
+            let can_rename = |id: &&SchemaId| {
+                schemas[side].by_id[*id]
+                    .as_ref()
+                    .is_some_and(|it| it.can_rename())
+            };
+            if let Some(id) = unplaced
+                .iter()
+                .find(can_rename)
+                .filter(|_| side == Side::Value)
+            {
+                let subject = &self.subjects[side].name;
+                let why = format!(
+                    "the registry names no subject of schema {id}; register it under {subject:?}, or use `shown` in place of `hidden`"
+                );
+                return Err(Error::Refused(why).of_history());
+            }
+            schemas[side].history = Some(history);
+        }
+        Ok(())
     }
 
     /// Looks up the ids that `schemas` lacks. Returns whether any is a Protobuf schema: the records must then be noted

@@ -117,16 +117,16 @@ impl S3Access for KeyHooks {
 
         let extensions = context.extensions_mut();
         let verdict = extensions.get_or_insert_default::<VerdictSlot>().clone();
-        verdict.set(Verdict::Accepted(signer.user.settings.name.clone()));
+        verdict.set(signer.principal.accepted());
         if !in_reach {
             return Err(s3_error!(
                 AccessDenied,
                 "These keys were vended for one table, and reach only its bucket."
             ));
         }
-        verdict.0.lock().admitted = Some(Arc::clone(&signer.user));
+        verdict.0.lock().admitted = Some(Arc::clone(&signer.principal.user));
         extensions.insert(Caller {
-            user: signer.user,
+            user: signer.principal.user,
             verdict,
         });
         Ok(())

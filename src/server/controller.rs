@@ -15,7 +15,7 @@ use tracing::Level;
 use super::endpoint::Endpoint;
 use super::metrics::{self, Metrics};
 use super::readiness::Readiness;
-use crate::auth::{Users, Verdict, basic_credentials};
+use crate::auth::{Principal, Users, Verdict, basic_credentials};
 use crate::store::{self, ArchiveStatus, Archiver, IndexStatus, Indexer};
 
 pub(super) type SetLogLevel = Box<dyn Fn(Level) + Send + Sync>;
@@ -143,7 +143,7 @@ impl Controller {
         };
         response
             .extensions_mut()
-            .insert(Verdict::Accepted(user.settings.name.clone()));
+            .insert(Principal::from(user).accepted());
         response
     }
 

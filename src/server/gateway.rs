@@ -18,7 +18,7 @@ use super::metrics::Metrics;
 use super::readiness::Readiness;
 use super::reload::{Reloader, check_schema_files};
 use super::router::Router;
-use crate::auth::{Providers, Users};
+use crate::auth::{IdentityProvider, Providers, SignOnError, Users};
 use crate::config::{Address, Config, Role};
 use crate::console::Console;
 use crate::iceberg::Catalog;
@@ -168,6 +168,9 @@ impl GatewayBuilder {
         };
         let users =
             Arc::new(Users::new(&config, &gateway.store, providers).map_err(Cause::Registry)?);
+        let provider = (config.oidc.as_ref())
+            .map(|it| IdentityProvider::new(it, config.request_timeout).map(Arc::new));
+        let provider = provider.transpose().map_err(Cause::SignOn)?;
         let failed_reloads = Counter::default();
         if let Some(file) = &config.file {
             let reloader = Reloader {
@@ -191,9 +194,11 @@ impl GatewayBuilder {
         let router = Arc::new(Router {
             s3: s3::Service::new(Arc::clone(&users), config.s3_domain.clone()),
             catalog: Catalog {
+                provider: provider.clone(),
                 users: Arc::clone(&users),
             },
             console: Console {
+                provider,
                 users: Arc::clone(&users),
             },
             controller: Controller {
@@ -277,4 +282,6 @@ enum Cause {
     State(OpenError),
     #[error(transparent)]
     Registry(registry::Error),
+    #[error(transparent)]
+    SignOn(SignOnError),
 }

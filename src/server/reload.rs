@@ -86,9 +86,11 @@ impl Reloader {
     async fn read(self: Arc<Self>) -> Result<Reload, String> {
         let read = move || {
             let has_key = |user: &config::User| {
-                self.users
-                    .find(&user.access_key)
-                    .is_some_and(|holder| holder.settings.name == user.name)
+                (user
+                    .access_key
+                    .as_ref()
+                    .and_then(|key| self.users.find(key)))
+                .is_some_and(|holder| holder.settings.name == user.name)
             };
             Reload::read(&self.file, &self.clusters, has_key).map_err(|error| error.to_string())
         };
@@ -99,6 +101,7 @@ impl Reloader {
 
     fn apply(&self, reload: Reload, had_faults: bool) -> Findings {
         let mut faults = Vec::from_iter(reload.rejections.iter().map(ToString::to_string));
+        let may_lack_users = reload.may_lack_users();
         for (cluster, rules) in reload.topics {
             match check_schema_files(&rules) {
                 Ok(()) if self.clusters[&cluster].replace_topics(rules) => {
@@ -119,7 +122,7 @@ impl Reloader {
                 tracing::info!(listener = endpoint.name, "reloaded the certificate");
             }
         }
-        if self.users.replace(reload.users) || (had_faults && faults.is_empty()) {
+        if self.users.replace(reload.users, may_lack_users) || (had_faults && faults.is_empty()) {
             tracing::info!("reloaded the users");
         }
         Findings {

@@ -58,9 +58,9 @@ impl Router {
         let verdict = response.extensions_mut().remove::<Verdict>();
         // Probes and scrapes, which have no login, are not logged: they would drown all else.
         if endpoint.role == Role::Data || verdict.is_some() {
-            let user = match &verdict {
-                Some(Verdict::Accepted(user)) => user,
-                _ => "-",
+            let (user, subject) = match &verdict {
+                Some(Verdict::Accepted { user, subject }) => (user.as_str(), subject.as_deref()),
+                _ => ("-", None),
             };
             let bytes = response
                 .headers()
@@ -71,7 +71,7 @@ impl Router {
                 status.as_u16(),
                 elapsed.as_millis() as u64,
             );
-            tracing::info!(target: "sakia::access", id, listener, %peer, user, %method, path, status, bytes, ms);
+            tracing::info!(target: "sakia::access", id, listener, %peer, user, subject, %method, path, status, bytes, ms);
         }
 
         if verdict == Some(Verdict::Failed) {

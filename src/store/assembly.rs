@@ -18,7 +18,7 @@ use super::session::Session;
 use super::state::{State, sweep_in_turn};
 use super::tables::Tables;
 use super::tasks::Tasks;
-use crate::config::{Cluster, Config, Pattern};
+use crate::config::{Cluster, Config, Visibility};
 use crate::kafka::{self, Meter};
 use crate::registry::Registry;
 
@@ -106,14 +106,14 @@ impl Store {
         Ok(store)
     }
 
-    /// `kafka` is the user's own login to the cluster, of whose topics the user sees those that match a pattern.
+    /// `kafka` is the user's own login to the cluster.
     pub fn session(
         &self,
-        topics: (&Arc<Cluster>, &[Pattern]),
+        seen: (&Arc<Cluster>, &Visibility),
         kafka: kafka::Client,
         registry: Option<Registry>,
     ) -> Session {
-        let (access, objects) = self.log_in(topics, kafka, registry);
+        let (access, objects) = self.log_in(seen, kafka, registry);
         Session::new(
             access,
             objects,
@@ -169,7 +169,7 @@ impl Store {
     ) -> Result<(Access, Objects), Error> {
         let kafka = kafka::Client::for_cluster(cluster, timeout)?;
         Ok(self.log_in(
-            (cluster, &[Pattern::everything()]),
+            (cluster, &Visibility::everything()),
             kafka,
             Registry::new(cluster, timeout)?,
         ))
@@ -187,7 +187,7 @@ impl Store {
 
     fn log_in(
         &self,
-        (cluster, patterns): (&Arc<Cluster>, &[Pattern]),
+        (cluster, visibility): (&Arc<Cluster>, &Visibility),
         kafka: kafka::Client,
         registry: Option<Registry>,
     ) -> (Access, Objects) {
@@ -197,7 +197,7 @@ impl Store {
             shared: shared_index.clone(),
         };
         let access = Access::new(
-            (Arc::clone(cluster), patterns.to_vec()),
+            (Arc::clone(cluster), visibility.clone()),
             kafka.metered(Arc::clone(&self.meters[&cluster.name])),
             registry,
             Arc::clone(&self.observations),

@@ -82,8 +82,15 @@ impl Columns {
     }
 
     pub async fn conformance(&self, view: &View, file: &SchemaUsage) -> Result<Conformance, Error> {
-        let (of_json, mut declared) =
-            (self.table.conformance_of_json(file), file.declared_values());
+        // An archived file's own rendering is never outdated, and so may lack a rename that the table follows.
+        let least = match view.archived.is_some() && view.options.is_redacted() {
+            true => Conformance::Converted,
+            false => Conformance::AsIs,
+        };
+        let (of_json, mut declared) = (
+            self.table.conformance_of_json(file).max(least),
+            file.declared_values(),
+        );
         let known = (self.verdicts.lock().iter())
             .find_map(|(usage, verdict)| (*usage == declared).then_some(*verdict));
         if let Some(verdict) = known {

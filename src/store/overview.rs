@@ -30,7 +30,7 @@ impl Overview {
     ) -> Result<Self, Error> {
         let bounds = topic.all_bounds().await?;
         Ok(Self {
-            view: View::new(topic, FileFormat::Jsonl, false),
+            view: View::decoded(topic, FileFormat::Jsonl),
             objects,
             edges,
             bounds: bounds.iter().map(|one| one.offsets.clone()).collect(),

@@ -21,7 +21,10 @@ use crate::registry::TopicRegistry;
 /// Half a SHA-256: short enough for a file name, and no producer can make two topics share one.
 pub(super) type Fingerprint = [u8; 16];
 
-/// A topic in one format, decoded or raw, as a user who may read it.
+/// The fingerprints of all views of a topic start with so many equal bytes.
+pub(super) const TOPIC_BYTES: usize = 4;
+
+/// A topic in one format, decoded or raw, as a user who may read it. Users with the same column rules have the same.
 pub(super) struct View {
     pub topic: AuthorizedTopic,
     pub settings: TopicSettings,
@@ -33,10 +36,18 @@ pub(super) struct View {
 }
 
 impl View {
-    pub fn new(topic: AuthorizedTopic, format: FileFormat, raw: bool) -> Arc<Self> {
-        let settings = topic.cluster().topic(topic.name());
-        let options = RenderOptions::new(format, raw, topic.cluster().dialect(), &settings);
-        Self::with(topic, settings, format, options, None)
+    pub fn new(topic: AuthorizedTopic, format: FileFormat, raw: bool) -> Result<Arc<Self>, Error> {
+        if raw && topic.redaction().is_some() {
+            return Err(Error::Denied(format!(
+                "Columns of {:?} are hidden from this user, and so are its undecoded records. Read them without raw/.",
+                topic.name()
+            )));
+        }
+        Ok(Self::of_objects(topic, format, raw))
+    }
+
+    pub fn decoded(topic: AuthorizedTopic, format: FileFormat) -> Arc<Self> {
+        Self::of_objects(topic, format, false)
     }
 
     /// That of a table's files, as their own records make them.
@@ -65,13 +76,19 @@ impl View {
         self.like(self.options.clone(), Some(file.clone()))
     }
 
+    fn of_objects(topic: AuthorizedTopic, format: FileFormat, raw: bool) -> Arc<Self> {
+        let settings = topic.cluster().topic(topic.name());
+        let options = options(&topic, &settings, format, raw);
+        Self::with(topic, settings, format, options, None)
+    }
+
     fn of_table_with(
         topic: AuthorizedTopic,
         table: TableKind,
         settings: TopicSettings,
     ) -> Arc<Self> {
         let format = FileFormat::Parquet;
-        let options = RenderOptions::new(format, false, topic.cluster().dialect(), &settings);
+        let options = options(&topic, &settings, format, false);
         Self::with(topic, settings, format, options.for_table(table), None)
     }
 
@@ -97,14 +114,16 @@ impl View {
             .map(url::Url::as_str)
             .collect();
         let topic_fingerprint = fingerprint(&(topic.cluster_id(), topic.id(), topic.name()));
+        let mut fingerprint = fingerprint(&(
+            topic_fingerprint,
+            RENDERER_VERSION,
+            &options,
+            registry,
+            &archived,
+        ));
+        fingerprint[..TOPIC_BYTES].copy_from_slice(&topic_fingerprint[..TOPIC_BYTES]);
         Arc::new(Self {
-            fingerprint: fingerprint(&(
-                topic_fingerprint,
-                RENDERER_VERSION,
-                &options,
-                registry,
-                &archived,
-            )),
+            fingerprint,
             archived,
             topic,
             settings,
@@ -184,6 +203,15 @@ impl View {
             None => Ok(Schemas::default()),
         }
     }
+}
+
+fn options(
+    topic: &AuthorizedTopic,
+    settings: &TopicSettings,
+    format: FileFormat,
+    raw: bool,
+) -> RenderOptions {
+    RenderOptions::new(format, raw, topic.cluster().dialect(), settings).redacted(topic.redaction())
 }
 
 /// An object of a view. The index and the cache show nothing to a mere [`ObjectId`].

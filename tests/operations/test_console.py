@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from harness.browser import sign_in, start_browser
+from harness.browser import cookie_of, post_keys, sign_in
 from harness.clients import S3, parquet_rows
 from harness.gateway import Login
 from harness.metrics import WITH_CONTROLLER, rendered
@@ -20,22 +20,6 @@ from tests.support import GUARDED, IMPATIENT, Transactions, numbered, offsets, s
 
 MARKUP = """<script>alert(1)</script><img src=x>"'&amp;"""
 MINUTE_MS = 60_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with start_browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a page asks for anything that its policy forbids."""
-    with browser.new_context() as context:
-        page, logged = context.new_page(), []
-        page.on("console", lambda message: logged.append(message.text))
-        yield page
-        assert not [text for text in logged if "Content Security Policy" in text]
 
 
 def records(page):
@@ -60,15 +44,6 @@ def submit(page, form, **fields):
         page.locator(f"{form} [name={name}]").fill(value)
     with page.expect_navigation():
         page.locator(f"{form} button").click()
-
-
-def post_keys(gateway, headers=None):
-    keys = {"access-key": gateway.login.access_key, "secret-key": gateway.login.secret_key}
-    return send(gateway, "/_console/", "POST", headers, urlencode(keys).encode())
-
-
-def cookie_of(gateway):
-    return {"Cookie": post_keys(gateway).headers["Set-Cookie"].partition(";")[0]}
 
 
 def test_a_newcomer_finds_a_topic_of_the_demo_reads_it_and_downloads_a_range(page, demo):
@@ -250,7 +225,7 @@ def test_a_wrong_key_or_cookie_is_a_failed_login(page, serve):
 
 def test_the_cookie_is_guarded(serve_users, cluster_settings, four_listeners, authority):
     plain = serve_users(cluster_settings, gateway=four_listeners)
-    attributes = {"HttpOnly", "SameSite=Strict", "Path=/_console/"}
+    attributes = {"HttpOnly", "SameSite=Lax", "Path=/_console/"}
     for gateway, more in [(plain, set()), (plain.listener(2, authority.pem), {"Secure"})]:
         assert set(post_keys(gateway).headers["Set-Cookie"].split("; ")[1:]) == attributes | more
     proxied = post_keys(plain, {"Origin": f"https://{plain.address}"})

@@ -5,6 +5,7 @@ mod aws;
 mod cluster;
 pub(super) mod listener;
 mod login;
+mod oidc;
 mod pattern;
 mod registry;
 mod schema_file;
@@ -12,6 +13,7 @@ mod tls;
 mod topic;
 mod topic_rules;
 pub(super) mod user;
+mod visibility;
 
 pub(crate) use archive::{ArchiveSettings, StoreKind};
 pub(crate) use aws::AwsLogin;
@@ -19,7 +21,7 @@ pub(crate) use cluster::Cluster;
 #[cfg(feature = "kerberos")]
 pub(crate) use login::Keytab;
 pub(crate) use login::{Kerberos, Login, Mechanism, Provider, TokenEndpoint};
-pub(crate) use pattern::Pattern;
+pub(crate) use oidc::OidcSettings;
 pub(crate) use registry::{Dialect, PrefixIds, RegistryLogin, RegistrySettings};
 pub(crate) use schema_file::{SchemaFile, SchemaKind};
 pub(crate) use tls::{Identity, Tls};
@@ -28,3 +30,4 @@ pub(crate) use topic::{
     TopicSettings, WIDTHS,
 };
 pub(crate) use topic_rules::TopicRules;
+pub(crate) use visibility::{ColumnPath, ColumnRule, Visibility};

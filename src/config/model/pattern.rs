@@ -21,7 +21,7 @@ impl Pattern {
         Self("*".into())
     }
 
-    pub(super) fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 

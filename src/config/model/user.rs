@@ -7,9 +7,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::cluster::Cluster;
 use super::login::{self, Login, Protocol};
-use super::pattern::Pattern;
+use super::visibility::Visibility;
 use crate::config::error::ConfigError;
-use crate::config::source::{Table, parse};
+use crate::config::source::{Table, UserDraft, parse};
 
 pub(in crate::config) type Clusters = BTreeMap<String, Arc<Cluster>>;
 
@@ -17,16 +17,17 @@ pub(in crate::config) type Clusters = BTreeMap<String, Arc<Cluster>>;
 #[derive(Clone, Debug)]
 pub(crate) struct User {
     pub(crate) name: String,
-    /// No two users share one.
-    pub(crate) access_key: String,
+    /// No two users share one. Only a user with an `oidc_group` may lack it.
+    pub(crate) access_key: Option<String>,
+    /// Whoever proves to be in this group of the identity provider's acts as this user.
+    pub(crate) oidc_group: Option<String>,
     pub(crate) secret_key: SecretString,
     /// The name of a configured cluster.
     pub(crate) cluster: String,
     pub(crate) client_id: String,
     /// Whether the controller's endpoints admit this user.
     pub(crate) admin: bool,
-    /// Other topics do not exist for this user.
-    pub(crate) topics: Vec<Pattern>,
+    pub(crate) visibility: Visibility,
     /// The user's login. It inherits the cluster's mechanism and keystore, but never the cluster's password.
     pub(crate) login: Login,
 }
@@ -37,30 +38,34 @@ impl PartialEq for User {
         let Self {
             name,
             access_key,
+            oidc_group,
             secret_key,
             cluster,
             client_id,
             admin,
-            topics,
+            visibility,
             login,
         } = self;
         (name, access_key, cluster) == (&other.name, &other.access_key, &other.cluster)
             && (client_id, admin, login) == (&other.client_id, &other.admin, &other.login)
-            && *topics == other.topics
+            && (oidc_group, visibility) == (&other.oidc_group, &other.visibility)
             && secret_key.expose_secret() == other.secret_key.expose_secret()
     }
 }
 
 /// Reads the users at start-up, where any fault is fatal.
 pub(in crate::config) fn read(
-    tables: &[Table],
+    drafts: &[UserDraft],
     clusters: &Clusters,
+    has_oidc: bool,
 ) -> Result<Vec<User>, ConfigError> {
     let mut owners = HashMap::new();
     let mut users = Vec::new();
-    for table in tables {
-        let user = read_one(table, clusters)?;
-        if let Some(owner) = owners.insert(user.access_key.clone(), &table.name) {
+    for draft in drafts {
+        let (table, user) = (&draft.settings, read_one(draft, clusters, has_oidc)?);
+        if let Some(owner) =
+            (user.access_key.clone()).and_then(|key| owners.insert(key, &table.name))
+        {
             return Err(shared_key(table, owner));
         }
         users.push(user);
@@ -73,13 +78,25 @@ pub(in crate::config) fn shared_key(table: &Table, other_user: &str) -> ConfigEr
     table.error("access.key", problem)
 }
 
-pub(in crate::config) fn read_one(table: &Table, clusters: &Clusters) -> Result<User, ConfigError> {
+pub(in crate::config) fn read_one(
+    draft: &UserDraft,
+    clusters: &Clusters,
+    has_oidc: bool,
+) -> Result<User, ConfigError> {
+    let table = &draft.settings;
     let name = table.identifier()?;
     let cluster = cluster(table, clusters)?;
+    let access_key = table.get("access.key", parse::identifier)?;
+    let oidc_group = table.get("oidc.group", parse::label)?;
+    if oidc_group.is_some() && !has_oidc {
+        return Err(table.needs("oidc.group", "oidc.issuer.url"));
+    }
+    if access_key.is_none() && oidc_group.is_none() {
+        return Err(table.missing("access.key", &name));
+    }
     Ok(User {
-        access_key: table
-            .get("access.key", parse::identifier)?
-            .ok_or_else(|| table.missing("access.key", &name))?,
+        access_key,
+        oidc_group,
         secret_key: table
             .get_exact("secret.key", parse::secret)?
             .ok_or_else(|| table.missing("secret.key", "${env:NAME}"))?,
@@ -88,9 +105,7 @@ pub(in crate::config) fn read_one(table: &Table, clusters: &Clusters) -> Result<
             .get("client.id", parse::label)?
             .unwrap_or_else(|| format!("sakia-{name}")),
         admin: table.get("admin", parse::boolean)?.unwrap_or(false),
-        topics: table
-            .list("topics", Pattern::parse)?
-            .unwrap_or_else(|| vec![Pattern::everything()]),
+        visibility: Visibility::read(table, &draft.columns)?,
         login: own_login(table, cluster)?,
         name,
     })

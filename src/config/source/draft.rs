@@ -12,7 +12,12 @@ pub(crate) struct Draft {
     pub(in crate::config) file: Option<SettingsFile>,
     pub(crate) gateway: Table,
     pub(in crate::config) clusters: Vec<ClusterDraft>,
-    pub(in crate::config) users: Vec<Table>,
+    pub(in crate::config) users: Vec<UserDraft>,
+}
+
+pub(in crate::config) struct UserDraft {
+    pub settings: Table,
+    pub columns: Vec<Table>,
 }
 
 pub(crate) struct ClusterDraft {
@@ -75,9 +80,18 @@ impl Draft {
     /// Adds the one user of a gateway that has no file, who may therefore do everything.
     pub(crate) fn add_user(&mut self, name: &str) -> &mut Table {
         let origin = self.gateway.origin.clone();
-        let user = self.users.push_mut(Table::new(Scope::User, name, origin));
+        let user = &mut self.users.push_mut(UserDraft::new(name, origin)).settings;
         user.set("admin", "true", name);
         user
+    }
+}
+
+impl UserDraft {
+    pub(super) fn new(name: &str, origin: Origin) -> Self {
+        Self {
+            settings: Table::new(Scope::User, name, origin),
+            columns: Vec::new(),
+        }
     }
 }
 

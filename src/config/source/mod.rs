@@ -14,6 +14,7 @@ pub(super) mod text;
 pub(super) mod toml_file;
 
 pub(crate) use draft::Draft;
+pub(super) use draft::UserDraft;
 pub(super) use settings_file::KEYSTORE;
 pub(crate) use settings_file::SettingsFile;
 pub(super) use table::Table;

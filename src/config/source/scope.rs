@@ -118,6 +118,7 @@ static USER: LazyLock<Vec<&str>> = LazyLock::new(|| {
         "client.id",
         "admin",
         "topics",
+        "oidc.group",
     ];
     [&own, LOGIN].concat()
 });
@@ -149,10 +150,17 @@ pub(in crate::config) enum Scope {
     Cluster,
     Topic,
     User,
+    Column,
 }
 
 impl Scope {
-    pub const ALL: [Self; 4] = [Self::Gateway, Self::Cluster, Self::Topic, Self::User];
+    pub const ALL: [Self; 5] = [
+        Self::Gateway,
+        Self::Cluster,
+        Self::Topic,
+        Self::User,
+        Self::Column,
+    ];
 
     pub fn names(self) -> &'static [&'static str] {
         match self {
@@ -172,6 +180,11 @@ impl Scope {
                 "cache.bytes",
                 "memory.bytes",
                 "object.max.bytes",
+                "oidc.issuer.url",
+                "oidc.audience",
+                "oidc.client.id",
+                "oidc.client.secret",
+                "oidc.groups.claim",
             ],
             Self::Cluster => &CLUSTER,
             Self::Topic => &[
@@ -195,6 +208,7 @@ impl Scope {
                 "archive.retention.ms",
             ],
             Self::User => &USER,
+            Self::Column => &["hidden", "shown"],
         }
     }
 
@@ -205,6 +219,7 @@ impl Scope {
             Self::Cluster => "under [clusters.NAME]",
             Self::Topic => "under [clusters.NAME.topics.\"PATTERN\"]",
             Self::User => "under [users.NAME]",
+            Self::Column => "under [users.NAME.columns.\"PATTERN\"]",
         }
     }
 

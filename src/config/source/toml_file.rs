@@ -10,7 +10,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::draft::{ClusterDraft, Draft};
+use super::draft::{ClusterDraft, Draft, UserDraft};
 use super::scope::Scope;
 use super::table::{Table, Value};
 use super::text;
@@ -82,11 +82,11 @@ impl<'a> File<'a> {
         key: &Key,
         node: &Node<'a>,
         rejections: &mut Vec<Rejection>,
-    ) -> Result<Vec<Table>, ConfigError> {
+    ) -> Result<Vec<UserDraft>, ConfigError> {
         let mut users = Vec::new();
         for (name, node) in self.body(Scope::User, key, node)? {
-            match self.table(Scope::User, name, node) {
-                Ok(table) => users.push(table),
+            match self.user(name, node) {
+                Ok(user) => users.push(user),
                 Err(error) => rejections.push(Rejection {
                     subject: Subject::User(name.get_ref().to_string()),
                     error,
@@ -100,18 +100,34 @@ impl<'a> File<'a> {
         let mut cluster = ClusterDraft::new(name.get_ref(), self.origin(name.span()));
         for (key, node) in self.body(Scope::Cluster, name, node)? {
             match key.get_ref().as_ref() {
-                "topics" => cluster.topics = self.topics(key, node)?,
+                "topics" => cluster.topics = self.patterns(Scope::Topic, key, node)?,
                 name => self.flatten(&mut cluster.settings, name, key, node)?,
             }
         }
         Ok(cluster)
     }
 
+    fn user(&self, name: &Key, node: &Node<'a>) -> Result<UserDraft, ConfigError> {
+        let mut user = UserDraft::new(name.get_ref(), self.origin(name.span()));
+        for (key, node) in self.body(Scope::User, name, node)? {
+            match key.get_ref().as_ref() {
+                "columns" => user.columns = self.patterns(Scope::Column, key, node)?,
+                name => self.flatten(&mut user.settings, name, key, node)?,
+            }
+        }
+        Ok(user)
+    }
+
     /// The patterns' tables below `key`, in the file's order.
-    fn topics(&self, key: &Key, node: &Node<'a>) -> Result<Vec<Table>, ConfigError> {
-        let patterns = self.body(Scope::Topic, key, node)?.iter();
+    fn patterns(
+        &self,
+        scope: Scope,
+        key: &Key,
+        node: &Node<'a>,
+    ) -> Result<Vec<Table>, ConfigError> {
+        let patterns = self.body(scope, key, node)?.iter();
         patterns
-            .map(|(name, node)| self.table(Scope::Topic, name, node))
+            .map(|(name, node)| self.table(scope, name, node))
             .collect()
     }
 

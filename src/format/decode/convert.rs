@@ -1,4 +1,4 @@
-//! Decodes a value as its writer has it, and then moves it into a table's wider or renamed columns.
+//! Decodes a value as its writer has it, and then moves it into other columns: wider, renamed or fewer.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ impl Converting {
 
 impl Decoder for Converting {
     fn decode<'a>(&'a self, datum: &'a [u8], row: &mut Row<'a>) -> Result<Decoded<'a>, String> {
-        // The table's row has all of the writer's columns, so it is wide enough for those.
+        row.allot(self.own_width.saturating_sub(row.len()));
         let mut decoded = self.decoder.decode(datum, row)?;
         let own = row.allot(self.own_width);
         for slot in 0..self.own_width {

@@ -50,6 +50,11 @@ impl Payload<'_> {
             _ => None,
         }
     }
+
+    #[inline(always)]
+    pub fn has_schema(&self) -> bool {
+        matches!(self, Self::Framed(_) | Self::Carried(..))
+    }
 }
 
 /// A datum that names its schema.

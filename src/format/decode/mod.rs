@@ -15,6 +15,7 @@ mod dialects;
 mod framing;
 mod json;
 mod odd;
+mod projected;
 mod protobuf;
 mod scalar;
 mod schemas;
@@ -24,7 +25,7 @@ mod unscaled;
 mod writer_schema;
 
 pub(crate) use archived::ArchivedParquet;
-pub(super) use archived::{ArchivedRow, ArchivedWriter, Notes, only_text};
+pub(super) use archived::{ArchivedRow, ArchivedWriter, Notes, RowNote, only_text};
 pub(super) use avro::{Copier, SINGLE_OBJECT_MARK};
 pub(super) use carried::{Carried, Carrier};
 pub(super) use convert::Converting;
@@ -34,9 +35,12 @@ pub(super) use decoder::{DatumSchema, Decoded, Decoder};
 pub(crate) use framing::TableKind;
 pub(super) use framing::{Frame, Framing, Payload};
 pub(crate) use json::Shape;
-pub(super) use json::{InferredDecoder, Miss, Shapes, key_hash};
+pub(super) use json::{
+    InferredDecoder, Miss, Shapes, key_hash, may_have_property, sift, starts_as_json,
+};
+pub(super) use projected::projected;
 pub(super) use schemas::SubjectSchemas;
-pub(crate) use schemas::{Schemas, TiedIds};
+pub(crate) use schemas::{History, Schemas, TiedIds};
 pub(crate) use sides::{Side, Sides};
 pub(crate) use writer_schema::WriterSchema;
 pub(super) use writer_schema::{parse_file, single_object_prefix};

@@ -8,7 +8,7 @@ use super::framing::{FileSchema, Frame};
 use super::{avro, json, protobuf};
 use crate::config::Dialect;
 use crate::format::limits;
-use crate::format::schema::{SchemaKind, SchemaSource};
+use crate::format::schema::{Column, SchemaKind, SchemaSource};
 
 /// A parsed schema, or the reason why its records are bad rows.
 #[derive(Debug)]
@@ -94,6 +94,23 @@ impl WriterSchema {
         match self.parsed.as_ref()? {
             Parsed::OneType(source) => Ok(Arc::clone(source)),
             Parsed::Messages(file) => file.select(self.dialect, selector),
+        }
+    }
+
+    /// Whether its language can say that a field is one of another version, under a new name.
+    pub fn can_rename(&self) -> bool {
+        match &self.parsed {
+            Ok(Parsed::OneType(source)) => Column::has_lineage(source.columns()),
+            parsed => parsed.is_ok(),
+        }
+    }
+
+    /// Its one type, or all of its messages.
+    pub(in crate::format) fn sources(&self) -> Vec<Arc<dyn DatumSchema>> {
+        match &self.parsed {
+            Ok(Parsed::OneType(source)) => vec![Arc::clone(source)],
+            Ok(Parsed::Messages(file)) => file.sources().collect(),
+            Err(_) => Vec::new(),
         }
     }
 

@@ -46,6 +46,7 @@ pub(in crate::format) struct Envelope<'a> {
     pub key: Cell<'a>,
     pub schema_id: Option<i32>,
     pub record_type: Option<&'a [u8]>,
+    pub has_headers: bool,
     pub has_raw_key: bool,
     pub has_raw_value: bool,
     pub extra: Cell<'a>,
@@ -61,10 +62,20 @@ impl<'a> Envelope<'a> {
             key: Cell::Null,
             schema_id: None,
             record_type: None,
+            has_headers: true,
             has_raw_key: false,
             has_raw_value: false,
             extra: Cell::Null,
             error: Cell::Null,
+        }
+    }
+
+    #[inline(always)]
+    pub fn headers(&self) -> &'a [Header<'a>] {
+        if self.has_headers {
+            self.record.headers
+        } else {
+            &[]
         }
     }
 
@@ -80,7 +91,7 @@ impl<'a> Envelope<'a> {
 
     /// Puts all of the row's `width` columns side by side, and gives the slot of the first.
     pub(super) fn complete(&self, row: &mut Row<'a>, width: usize) -> Slot {
-        let (record, headers) = (self.record, header_run(self.record.headers, row));
+        let (record, headers) = (self.record, header_run(self.headers(), row));
         let own: [Cell; WIDTH] = [
             Cell::Integer(self.partition.into()),
             Cell::Integer(record.offset),

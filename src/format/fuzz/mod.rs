@@ -145,6 +145,7 @@ impl<'a> Case<'a> {
         let subject = SubjectSchemas {
             by_id: [(id, Some(Arc::new(schema)))].into(),
             tied: Some(Arc::new([id].into())),
+            history: None,
         };
         let schemas = Schemas {
             keys: subject.clone(),

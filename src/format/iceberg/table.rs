@@ -60,7 +60,8 @@ impl Table {
             location,
             schema,
             columns,
-            options: options.clone(),
+            // Each file that is converted to it then hides all that it does, whatever that file's own schemas say.
+            options: options.clone().redacted(writers.redaction),
             target: Arc::new(target),
         })
     }
@@ -103,6 +104,11 @@ impl Table {
             TableKind::Records | TableKind::Archive => self.uuid,
             TableKind::Latest => Uuid::from_u128(xxh3_128(self.uuid.as_bytes())),
         }
+    }
+
+    /// What takes the place of all of an archive's own schemas, if its reader may not see those.
+    pub(super) fn schema_of_history(&self) -> Option<&TableSchema> {
+        self.options.is_redacted().then_some(&self.schema)
     }
 
     /// About how much memory it takes.

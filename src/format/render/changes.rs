@@ -6,10 +6,8 @@ use super::findings::Findings;
 use crate::format::decode::{Effect, key_hash};
 use crate::format::record::Record;
 use crate::format::row::{Cell, Row, Slot};
-use crate::format::schema::{Column, Type};
+use crate::format::schema::{Column, DELETED, Type};
 
-/// The column that says so where an envelope has been flattened.
-const DELETED: &str = "__deleted";
 /// What Debezium writes for a large value that an update has not changed.
 const PLACEHOLDER: &[u8] = b"__debezium_unavailable_value";
 /// The same as bytes in JSON without a schema, and as the item of an array of UUIDs.

@@ -16,7 +16,7 @@ use crate::format::decode::{
 use crate::format::encode::{Encoding, envelope};
 use crate::format::error::RenderError;
 use crate::format::row::{Cell, Row, Slot};
-use crate::format::schema::{Binding, Column};
+use crate::format::schema::{Binding, Column, Redaction};
 
 pub(in crate::format) struct Decoders {
     keys: Registered<Source>,
@@ -36,6 +36,7 @@ pub(in crate::format) struct Decoders {
     unwrapped: InferredDecoder,
     /// The number of the value's top-level columns.
     width: usize,
+    pub(super) redaction: Option<Arc<Redaction>>,
 }
 
 struct ValueDecoder {
@@ -59,7 +60,7 @@ impl Decoders {
         let shapes = target.map_or(&usage.json, |target| &target.json);
         let inferred = shapes.columns();
         let mut merged = writers.columns(conversions, &inferred)?;
-        let is_avro = matches!(options.encoding, Encoding::Avro(_));
+        let may_copy = matches!(options.encoding, Encoding::Avro(_)) && !options.is_redacted();
         let sources = RefCell::new(Vec::new());
         let compile = |source: Source| {
             let place = sources.borrow().len() as u32;
@@ -77,7 +78,9 @@ impl Decoders {
                     _ => {
                         let bindings = Binding::of(source.columns(), &merged);
                         (
-                            is_avro.then(|| source.copier(&bindings, &merged)).flatten(),
+                            may_copy
+                                .then(|| source.copier(&bindings, &merged))
+                                .flatten(),
                             source.decoder(&bindings),
                         )
                     }
@@ -111,6 +114,7 @@ impl Decoders {
             unwrapped: infer(&shapes.unwrapped, &inferred[1]),
             width: merged.len(),
             plain: writers.plain,
+            redaction: writers.redaction,
             sources: sources.take(),
         };
         merged.extend(envelope::columns());

@@ -6,7 +6,7 @@ use super::writers::Writers;
 use crate::format::decode::Schemas;
 use crate::format::encode::envelope;
 use crate::format::error::RenderError;
-use crate::format::schema::{Column, Type};
+use crate::format::schema::{Column, Type, leads_to_a_column};
 
 /// The name and the type of each top-level column.
 pub(crate) fn describe(
@@ -20,6 +20,30 @@ pub(crate) fn describe(
         .iter()
         .map(|column| (column.name.clone(), spell(column)))
         .collect())
+}
+
+/// Tells of a column rule's path whether it names anything in these records, or in any version of their schemas.
+pub(crate) fn has_column(
+    options: &RenderOptions,
+    usage: &SchemaUsage,
+    schemas: &Schemas,
+) -> Result<impl Fn(&[String]) -> bool + use<>, RenderError> {
+    let (writers, versions) = (
+        Writers::new(options, usage, schemas)?,
+        schemas.values.sources(),
+    );
+    let [inferred, _] = usage.json.columns();
+    Ok(move |path: &[String]| {
+        // Any longer path would lead into the text of JSON, so only its properties tell.
+        let plain = (path.len() == 1).then_some(&writers.plain[..]);
+        let declared = writers
+            .declared()
+            .chain(versions.iter().map(|it| it.columns()));
+        leads_to_a_column(
+            path,
+            &Vec::from_iter(declared.chain(plain).chain([&inferred[..]])),
+        )
+    })
 }
 
 fn spell(column: &Column) -> String {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::config::{Dialect, TopicSettings};
-use crate::format::decode::{Framing, Shapes, TableKind, parse_file};
+use crate::format::decode::{ArchivedWriter, Framing, Payload, Shapes, TableKind, parse_file};
 use crate::format::encode::{Encoding, FileFormat};
-use crate::format::schema::Conversions;
+use crate::format::schema::{Column, Conversions, Redaction, Type, VALUE_COLUMN};
 
 /// All that shapes an object's bytes besides its records and their schemas. The store hashes this into the object's
 /// identity, so it must hold no setting that does not apply.
@@ -16,6 +16,7 @@ pub(crate) struct RenderOptions {
     pub(in crate::format) framing: Framing,
     pub(in crate::format) encoding: Encoding,
     pub(in crate::format) target: Option<Arc<Target>>,
+    pub(in crate::format) redaction: Option<Arc<Redaction>>,
 }
 
 /// The table that a file is rendered to, in place of the columns that its own records would give it.
@@ -27,6 +28,13 @@ pub(in crate::format) struct Target {
     pub conversions: Conversions,
     #[serde(skip)]
     pub json: Shapes,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::format) enum Text {
+    Plain,
+    /// Columns are inferred from it.
+    Json,
 }
 
 impl RenderOptions {
@@ -46,6 +54,7 @@ impl RenderOptions {
             framing,
             encoding: Encoding::new(format, topic),
             target: None,
+            redaction: None,
         }
     }
 
@@ -53,6 +62,48 @@ impl RenderOptions {
         Self {
             framing: self.framing.for_table(table),
             ..self
+        }
+    }
+
+    pub fn redacted(self, redaction: Option<Arc<Redaction>>) -> Self {
+        Self { redaction, ..self }
+    }
+
+    pub fn is_redacted(&self) -> bool {
+        self.redaction.is_some()
+    }
+
+    /// Whether the file is for an archive to keep, and so has notes on its rows.
+    pub(super) fn has_notes(&self) -> bool {
+        self.table() == TableKind::Archive && !self.is_redacted()
+    }
+
+    /// What its reader may see of a value. That may be written to the `room`.
+    #[inline(always)]
+    pub(super) fn sift<'a>(
+        &self,
+        value: Payload<'a>,
+        room: Option<&'a mut Vec<u8>>,
+    ) -> Payload<'a> {
+        match (&self.redaction, room) {
+            (None, _) => value,
+            (Some(redaction), Some(room)) => redaction.sift(value, room),
+            (Some(_), None) => Payload::Null,
+        }
+    }
+
+    /// One for each of so many values, unless [`Self::sift`] needs none.
+    pub(super) fn rooms(&self, count: usize) -> Vec<Vec<u8>> {
+        vec![Vec::new(); if self.is_redacted() { count } else { 0 }]
+    }
+
+    /// How the rows of an archived writer are read, if they have no schema and the columns that they give are not its own.
+    pub(in crate::format) fn text_of(&self, writer: &ArchivedWriter) -> Option<Text> {
+        let plain = [Column::optional(VALUE_COLUMN, Type::String)];
+        let is_plain = writer.columns.0 == plain && self.framing.plain_value_type() == Type::String;
+        match writer.is_json && self.framing.infers {
+            true => Some(Text::Json),
+            false => (is_plain && self.is_redacted()).then_some(Text::Plain),
         }
     }
 

@@ -12,7 +12,7 @@ use super::findings::Findings;
 use super::options::RenderOptions;
 use super::short_cut;
 use super::usage::SchemaUsage;
-use crate::format::decode::{ArchivedWriter, Framing, Notes, Schemas, Shapes, TableKind};
+use crate::format::decode::{ArchivedWriter, Notes, RowNote, Schemas, Shapes, TableKind};
 use crate::format::encode::envelope::{self, Envelope};
 use crate::format::encode::{ColumnSummary, Output, PartLayout, Role};
 use crate::format::error::RenderError;
@@ -69,7 +69,7 @@ pub(crate) struct Renderer<W> {
     pub(super) rows: Vec<Row<'static>>,
     pub(super) output: Output<W>,
     partition: i32,
-    framing: Framing,
+    pub(super) options: RenderOptions,
     pub(super) changes: Option<Changes>,
     pub(super) notes: Option<Notes>,
     pub(super) summary: Summary,
@@ -88,7 +88,7 @@ impl<W: io::Write + Send> Renderer<W> {
         let (decoders, columns) = Decoders::new(options, usage, schemas)?;
         let is_latest = options.table() == TableKind::Latest;
         let of_values = &columns[..columns.len() - envelope::WIDTH];
-        let notes = (options.table() == TableKind::Archive)
+        let notes = (options.has_notes())
             .then(|| Notes::new(StoredColumns(of_values.to_vec()), decoders.writers()));
         let mut summary = Summary {
             changes: Vec::with_capacity(if is_latest { USUAL_CHANGES } else { 0 }),
@@ -99,7 +99,7 @@ impl<W: io::Write + Send> Renderer<W> {
         }
         Ok(Self {
             partition,
-            framing: options.framing.clone(),
+            options: options.clone(),
             changes: is_latest.then(|| Changes::new(of_values)),
             notes,
             decoders,
@@ -120,7 +120,7 @@ impl<W: io::Write + Send> Renderer<W> {
 
     /// Several records at once are quicker, and give the same bytes. After an error the file is of no use.
     pub fn push(&mut self, mut records: &[Record]) -> Result<(), RenderError> {
-        while let Some((place, inflated)) = self.framing.first_inflated(records) {
+        while let Some((place, inflated)) = self.options.framing.first_inflated(records) {
             let (before, record) = (&records[..place], &records[place]);
             self.write(before, before)?;
             self.write(&[*record], &[inflated.over(record)])?;
@@ -132,7 +132,10 @@ impl<W: io::Write + Send> Renderer<W> {
     /// `readable` are the `records` with their keys and values inflated. Raw columns keep what the producer wrote.
     fn write(&mut self, records: &[Record], readable: &[Record]) -> Result<(), RenderError> {
         let is_as_written = ptr::eq(records, readable);
-        let (partition, framing, decoders) = (self.partition, &self.framing, &self.decoders);
+        let (partition, framing, decoders) =
+            (self.partition, &self.options.framing, &self.decoders);
+        let mut rooms = self.options.rooms(records.len());
+        let mut rooms = rooms.iter_mut();
         let (mut rows, rows_at_once) = (mem::take(&mut self.rows), self.output.rows_at_once());
         let (mut envelopes, mut held) = (Vec::with_capacity(rows_at_once), 0);
         for (record, readable) in records.iter().zip(readable) {
@@ -141,7 +144,7 @@ impl<W: io::Write + Send> Renderer<W> {
                 rows.push(Row::default());
             }
             let row = &mut rows[envelopes.len()];
-            let value = framing.value(readable);
+            let value = self.options.sift(framing.value(readable), rooms.next());
             let copy = |room: &mut _| {
                 short_cut::copy(partition, framing, decoders, (record, &value), row, room)
             };
@@ -159,12 +162,19 @@ impl<W: io::Write + Send> Renderer<W> {
                 self.summary.changes.push(change);
             }
             if let Some(notes) = &mut self.notes {
-                notes.add_row(decoders.writer_of(&value), decoders.key_hash(&key));
+                notes.add_row(RowNote {
+                    writer: decoders.writer_of(&value),
+                    has_key_schema: key.has_schema(),
+                    key_hash: decoders.key_hash(&key),
+                });
             }
             if let Some(failure) = found.failure {
                 self.summary.errors += 1;
                 self.summary.met_unknown_schema |= failure.unknown_schema;
                 found.envelope.error = row.copy(failure.reason);
+            }
+            if let Some(redaction) = &decoders.redaction {
+                redaction.withhold(found.envelope, key.has_schema(), row);
             }
 
             held += row.held();
@@ -213,8 +223,7 @@ impl<W: io::Write + Send> Renderer<W> {
         total.max_timestamp_ms = total.max_timestamp_ms.max(more.max_timestamp_ms);
         total.met_unknown_schema |= more.met_unknown_schema;
         if let Some((notes, more)) = self.notes.as_mut().zip(part.notes) {
-            more.each_row()
-                .for_each(|(writer, key_hash)| notes.add_row(writer, key_hash));
+            more.each_row().for_each(|row| notes.add_row(row));
         }
         self.output.append(part.layout, bytes)
     }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::decoders::Decoders;
 use super::findings::Findings;
-use super::options::RenderOptions;
+use super::options::{RenderOptions, Text};
 use super::renderer::{Renderer, Summary};
 use super::usage::SchemaUsage;
 use crate::format::decode::{
-    ArchivedParquet, ArchivedRow, ArchivedWriter, Notes, Payload, Schemas, TableKind, only_text,
+    ArchivedParquet, ArchivedRow, ArchivedWriter, Notes, Payload, RowNote, Schemas, TableKind,
+    only_text,
 };
 use crate::format::encode::Role;
 use crate::format::error::RenderError;
@@ -25,43 +26,63 @@ pub(crate) struct Converted<W> {
     pub oldest_ms: i64,
 }
 
-/// How an archived row's value is read.
-enum Value<'a> {
-    None,
+/// How the rows of one of a file's writers are read.
+#[derive(Clone, Copy)]
+enum Reading {
     /// By the writer at this place in the usage.
     Stored(usize),
-    Json(Payload<'a>),
+    Text(Text),
 }
 
-/// Gives the file that these `options` would have made of the same `offsets` in Kafka.
+enum Value<'a> {
+    Stored(usize),
+    Other(Payload<'a>),
+}
+
+impl ArchivedParquet {
+    /// The schemas that its rows were written with.
+    pub fn declared(&self) -> SchemaUsage {
+        let mut usage = SchemaUsage::default();
+        for (_, writer) in self.notes.used_writers() {
+            usage.add_archived(writer);
+        }
+        usage
+    }
+}
+
+/// Gives the file that these `options` would have made of the same `offsets` in Kafka. Of the `schemas` it needs only the
+/// history.
 pub(crate) fn convert<W: Write + Send>(
     file: &ArchivedParquet,
     offsets: &Range<i64>,
-    options: &RenderOptions,
+    (options, schemas): (&RenderOptions, &Schemas),
     out: W,
 ) -> Result<Converted<W>, RenderError> {
-    let (framing, no_schemas) = (&options.framing, Schemas::default());
-    let (mut usage, mut places) = (SchemaUsage::default(), vec![None; file.notes.writers.len()]);
-    let mut has_json = false;
+    let (mut usage, mut readings) = (SchemaUsage::default(), vec![None; file.notes.writers.len()]);
     for (place, writer) in file.notes.used_writers() {
-        match writer.is_json && framing.infers {
-            true => has_json = true,
-            false => places[place as usize] = Some(usage.add_archived(writer)),
-        }
+        readings[place as usize] = Some(match options.text_of(writer) {
+            Some(text) => Reading::Text(text),
+            None => Reading::Stored(usage.add_archived(writer)),
+        });
     }
     let is_wanted = |row: &ArchivedRow| offsets.contains(&row.envelope.record.offset);
-    if has_json {
+    if readings
+        .iter()
+        .any(|it| matches!(it, Some(Reading::Text(_))))
+    {
         file.for_each_group(false, |rows| {
             for row in rows.iter().filter(|row| is_wanted(row)) {
-                if let Value::Json(payload) = value_of(row, &places, options) {
-                    usage.note_value(payload, &no_schemas)?;
+                if let Value::Other(payload) =
+                    value_of(row, &readings, options, Some(&mut Vec::new()))
+                {
+                    usage.note_value(payload, schemas)?;
                 }
             }
             Ok(())
         })?;
     }
 
-    let mut renderer = Renderer::new(Role::File, options, 0, &usage, &no_schemas, out)?;
+    let mut renderer = Renderer::new(Role::File, options, 0, &usage, schemas, out)?;
     let mut oldest_ms = i64::MAX;
     file.for_each_group(false, |mut rows| {
         let times = rows
@@ -69,7 +90,12 @@ pub(crate) fn convert<W: Write + Send>(
             .map(|row| row.envelope.record.timestamp_ms.unwrap_or(i64::MIN));
         oldest_ms = times.fold(oldest_ms, i64::min);
         rows.retain(is_wanted);
-        let values = Vec::from_iter(rows.iter().map(|row| value_of(row, &places, options)));
+        let mut rooms = options.rooms(rows.len());
+        let mut rooms = rooms.iter_mut();
+        let values = Vec::from_iter(
+            rows.iter()
+                .map(|row| value_of(row, &readings, options, rooms.next())),
+        );
         renderer.push_archived(rows, &values).map(drop)
     })?;
     let (out, summary) = renderer.finish()?;
@@ -83,16 +109,20 @@ pub(crate) fn convert<W: Write + Send>(
 
 fn value_of<'a>(
     row: &ArchivedRow<'a>,
-    places: &[Option<usize>],
+    readings: &[Option<Reading>],
     options: &RenderOptions,
+    room: Option<&'a mut Vec<u8>>,
 ) -> Value<'a> {
-    match row.writer.map(|writer| places[writer as usize]) {
-        None => Value::None,
-        Some(Some(place)) => Value::Stored(place),
-        Some(None) => only_text(row.datum).map_or(Value::None, |text| {
-            Value::Json(options.framing.object(text))
-        }),
-    }
+    let reading = row.note.writer.and_then(|writer| readings[writer as usize]);
+    let payload = match reading {
+        Some(Reading::Stored(place)) => return Value::Stored(place),
+        Some(Reading::Text(Text::Json)) => {
+            only_text(row.datum).map(|it| options.framing.object(it))
+        }
+        Some(Reading::Text(Text::Plain)) => only_text(row.datum).map(Payload::Text),
+        None => None,
+    };
+    Value::Other(options.sift(payload.unwrap_or(Payload::Null), room))
 }
 
 /// Makes one archived file of the rows of `files` that are to be kept. No value changes its column. `is_kept` is also told
@@ -123,8 +153,9 @@ pub(crate) fn copy<W: Write + Send>(
         file.for_each_group(true, |mut rows| {
             rows.retain(|row| is_kept(number, row.envelope.record));
             for row in &rows {
-                let writer = row.writer.and_then(|place| places.get(place as usize));
-                notes.add_row(writer.copied(), row.key_hash);
+                let writer =
+                    (row.note.writer).and_then(|place| places.get(place as usize).copied());
+                notes.add_row(RowNote { writer, ..row.note });
             }
             let values = Vec::from_iter(rows.iter().map(|_| Value::Stored(whole)));
             match renderer.push_archived(rows, &values)? {
@@ -159,7 +190,7 @@ impl<W: Write + Send> Renderer<W> {
             let mut found = Findings::new(envelope);
             fill(&self.decoders, (value, stored.datum), row, &mut found)?;
             if let Some(changes) = &self.changes {
-                let change = changes.note(record, || stored.key_hash, row, &mut found);
+                let change = changes.note(record, || stored.note.key_hash, row, &mut found);
                 self.summary.changes.push(change);
             }
             if let Some(failure) = found.failure.take() {
@@ -168,6 +199,9 @@ impl<W: Write + Send> Renderer<W> {
             }
             // The archive has a value's raw bytes only if it had failed before.
             (found.envelope.schema_id, found.envelope.has_raw_value) = (schema_id, has_raw_value);
+            if let Some(redaction) = &self.decoders.redaction {
+                redaction.withhold(found.envelope, stored.note.has_key_schema, row);
+            }
             self.summary.count(record);
             self.summary.errors += u64::from(found.envelope.error != Cell::Null);
         }
@@ -184,8 +218,7 @@ fn fill<'a>(
     found: &mut Findings<'_, 'a>,
 ) -> Result<(), RenderError> {
     match value {
-        Value::None => decoders.value(&Payload::Null, row, found),
-        Value::Json(payload) => decoders.value(payload, row, found),
+        Value::Other(payload) => decoders.value(payload, row, found),
         Value::Stored(place) => decoders.archived_value(*place, datum, row, found),
     }
 }

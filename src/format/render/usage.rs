@@ -75,7 +75,11 @@ impl SchemaUsage {
         {
             self.uses.keys.note(&frame, &schemas.keys, Side::Key)?;
         }
-        self.note_value(options.framing.value(record), schemas)
+        let room = &mut Vec::new();
+        self.note_value(
+            options.sift(options.framing.value(record), Some(room)),
+            schemas,
+        )
     }
 
     pub(super) fn note_value(
@@ -182,6 +186,13 @@ impl SchemaUsage {
         const BYTES_PER_PROPERTY: usize = 160;
         let carried: usize = self.carried.iter().map(|it| it.text.len()).sum();
         carried + (self.json.whole.size() + self.json.unwrapped.size()) * BYTES_PER_PROPERTY
+    }
+
+    /// Whether it has archived rows whose fields may have been renamed.
+    pub fn has_archived_lineage(&self) -> bool {
+        self.archived
+            .iter()
+            .any(|it| Column::has_lineage(it.columns()))
     }
 
     pub fn has_json(&self) -> bool {

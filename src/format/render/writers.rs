@@ -5,10 +5,13 @@ use std::sync::Arc;
 use super::options::RenderOptions;
 use super::registered::Registered;
 use super::usage::SchemaUsage;
-use crate::format::decode::{DatumSchema, Schemas, Shape, TableKind, parse_file, unwrapped};
+use crate::format::decode::{
+    Carried, DatumSchema, Framing, Schemas, Shape, Side, TableKind, parse_file, projected,
+    unwrapped,
+};
 use crate::format::error::RenderError;
 use crate::format::schema::{
-    Column, Conformance, Conversions, VALUE_COLUMN, is_within, merge, without_clashes,
+    Column, Conformance, Conversions, Redaction, VALUE_COLUMN, is_within, merge, without_clashes,
 };
 
 pub(in crate::format) type Source = Arc<dyn DatumSchema>;
@@ -22,6 +25,8 @@ pub(in crate::format) struct Writers {
     /// The column of the values that have no schema, if there are any.
     pub(super) plain: Vec<Column>,
     table: TableKind,
+    /// That of the options, with the other names that these schemas and their history give to hidden fields.
+    pub redaction: Option<Arc<Redaction>>,
 }
 
 impl Writers {
@@ -44,21 +49,43 @@ impl Writers {
         let bare = bare.map_err(|reason| {
             RenderError::Limit(format!("value.schema.file cannot be used: {reason}"))
         })?;
-        let shown = |source| shown_in(framing.table, source);
-        Ok(Self {
+        let mut whole = Self {
             archived: (usage.archived.iter())
-                .map(|it| shown(Arc::clone(it) as Source))
+                .map(|it| Arc::clone(it) as Source)
                 .collect(),
-            registered: Registered::new(&usage.uses.values, &schemas.values)?.map(shown),
-            bare: bare.map(shown),
-            carried: usage
-                .carried
-                .iter()
-                .map(|it| it.parse().map(shown))
-                .collect(),
+            registered: Registered::new(&usage.uses.values, &schemas.values)?,
+            bare,
+            carried: usage.carried.iter().map(Carried::parse).collect(),
             plain: Vec::from_iter(plain),
             table: framing.table,
+            redaction: None,
+        };
+        whole.redaction =
+            (options.redaction.as_ref()).map(|it| whole.following_renames(it, framing, schemas));
+        let shown = |source| shown_in(whole.table, whole.redaction.as_deref(), source);
+        Ok(Self {
+            archived: whole.archived.into_iter().map(shown).collect(),
+            registered: whole.registered.map(shown),
+            bare: whole.bare.map(shown),
+            carried: whole.carried.into_iter().map(|it| it.map(shown)).collect(),
+            ..whole
         })
+    }
+
+    fn following_renames(
+        &self,
+        redaction: &Arc<Redaction>,
+        framing: &Framing,
+        schemas: &Schemas,
+    ) -> Arc<Redaction> {
+        if !redaction.hides_fields() {
+            return Arc::clone(redaction);
+        }
+        let [keys, mut values] = [Side::Key, Side::Value].map(|side| schemas[side].sources());
+        values.extend(framing.file.iter().flat_map(parse_file));
+        let values = Vec::from_iter(values.iter().map(|it| it.columns()).chain(self.declared()));
+        let keys = Vec::from_iter(keys.iter().map(|it| it.columns()));
+        Arc::new(redaction.following_renames(&values, &keys))
     }
 
     fn sources(&self) -> impl DoubleEndedIterator<Item = &Source> {
@@ -71,7 +98,7 @@ impl Writers {
     fn shown(&self, sources: Vec<Source>) -> Vec<Source> {
         sources
             .into_iter()
-            .map(|source| shown_in(self.table, source))
+            .map(|source| shown_in(self.table, self.redaction.as_deref(), source))
             .collect()
     }
 
@@ -83,7 +110,7 @@ impl Writers {
     }
 
     /// Each schema's columns, in the order that decides the order of the merged ones.
-    fn declared(&self) -> impl DoubleEndedIterator<Item = &[Column]> {
+    pub(super) fn declared(&self) -> impl DoubleEndedIterator<Item = &[Column]> {
         self.sources().map(|source| source.columns())
     }
 
@@ -147,10 +174,14 @@ impl Writers {
     }
 }
 
-fn shown_in(table: TableKind, source: Source) -> Source {
-    match table {
+fn shown_in(table: TableKind, redaction: Option<&Redaction>, source: Source) -> Source {
+    let whole = match table {
         TableKind::Records | TableKind::Archive => source,
         TableKind::Latest => unwrapped(source),
+    };
+    match redaction {
+        Some(redaction) => projected(whole, redaction),
+        None => whole,
     }
 }
 

@@ -22,6 +22,10 @@ pub(in crate::format) struct Column {
     pub is_encrypted: bool,
     /// Columns of two schemas that share one of these are the same field, whatever their names.
     pub lineage: Vec<u64>,
+    /// The names that its schema says it had before.
+    pub aliases: Vec<String>,
+    /// It is a form or a position within its parent's value, and no field of that.
+    pub is_branch: bool,
     /// No schema declares it, and `value` has its text too.
     pub is_inferred: bool,
 }
@@ -60,6 +64,8 @@ impl Column {
             ty,
             is_encrypted: false,
             lineage: Vec::new(),
+            aliases: Vec::new(),
+            is_branch: false,
             is_inferred: false,
         }
     }
@@ -80,14 +86,45 @@ impl Column {
         }
     }
 
+    pub fn has_lineage(columns: &[Self]) -> bool {
+        (columns.iter()).any(|it| !it.lineage.is_empty() || Self::has_lineage(it.ty.children()))
+    }
+
+    pub fn branch(self) -> Self {
+        Self {
+            is_branch: true,
+            ..self
+        }
+    }
+
+    pub(super) fn with_type(&self, ty: Type) -> Self {
+        Self {
+            name: self.name.clone(),
+            source_name: self.source_name.clone(),
+            ty,
+            lineage: self.lineage.clone(),
+            aliases: self.aliases.clone(),
+            ..*self
+        }
+    }
+
+    /// Its type, or that of the items within its lists and maps.
+    pub(super) fn innermost(&self) -> &Type {
+        match &self.ty {
+            Type::List(inner) | Type::Map(inner) => inner.innermost(),
+            other => other,
+        }
+    }
+
+    /// The fields directly within it, or within its items.
+    pub(super) fn members(&self) -> &[Self] {
+        self.innermost().children()
+    }
+
     /// Only text and bytes can be encrypted, alone or as the items of a list or a map.
     pub fn encrypted_if(self, is_ruled: bool) -> Self {
-        let mut leaf = &self.ty;
-        while let Type::List(inner) | Type::Map(inner) = leaf {
-            leaf = &inner.ty;
-        }
         Self {
-            is_encrypted: is_ruled && matches!(leaf, Type::String | Type::Bytes),
+            is_encrypted: is_ruled && self.innermost().is_text(),
             ..self
         }
     }
@@ -158,6 +195,11 @@ impl Type {
             Self::Map(value) => format!("map_{}", value.ty.family()),
             Self::Struct(_) => "struct".into(),
         }
+    }
+
+    /// Bytes count as text too.
+    pub(super) fn is_text(&self) -> bool {
+        matches!(self, Self::String | Self::Bytes)
     }
 
     /// The columns directly inside this type.

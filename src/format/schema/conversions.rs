@@ -35,7 +35,7 @@ struct Numbers {
 }
 
 /// Which of a writer's columns a converted one is filled from.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(in crate::format) struct Origin {
     /// Among its siblings.
     pub place: usize,
@@ -123,9 +123,9 @@ impl Conversions {
                         .unwrap_or((leaf.clone(), Change::None)),
                 };
                 let own = Column {
-                    is_encrypted: column.is_encrypted,
-                    lineage: column.lineage.clone(),
-                    ..Column::optional(name, ty)
+                    name: name.clone(),
+                    source_name: name.clone(),
+                    ..column.with_type(ty)
                 };
                 converted.extend([(
                     own,

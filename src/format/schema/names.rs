@@ -78,3 +78,8 @@ fn legal(name: &str) -> String {
     }
     legal
 }
+
+/// What two spellings of one name have in common.
+pub(super) fn folded(name: &str) -> String {
+    legal(name).to_lowercase()
+}

@@ -20,6 +20,10 @@ struct Line {
     encrypted: bool,
     inferred: bool,
     lineage: Vec<u64>,
+    #[serde(default)]
+    aliases: Vec<String>,
+    #[serde(default)]
+    branch: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +58,8 @@ impl From<StoredColumns> for Vec<Line> {
                 encrypted: column.is_encrypted,
                 inferred: column.is_inferred,
                 lineage: column.lineage.clone(),
+                aliases: column.aliases.clone(),
+                branch: column.is_branch,
             });
         }
         lines
@@ -128,6 +134,8 @@ fn read(
         ty,
         is_encrypted: line.encrypted,
         lineage: line.lineage,
+        aliases: line.aliases,
+        is_branch: line.branch,
         is_inferred: line.inferred,
     })
 }

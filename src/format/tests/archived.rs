@@ -19,13 +19,13 @@ const HEADERS: [Header; 2] = [
     },
 ];
 
-fn opened(bytes: &[u8]) -> ArchivedParquet {
+pub(super) fn opened(bytes: &[u8]) -> ArchivedParquet {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
     ArchivedParquet::open(file).unwrap()
 }
 
-fn parquet(table: TableKind) -> RenderOptions {
+pub(super) fn parquet(table: TableKind) -> RenderOptions {
     let dialect = Some(crate::config::Dialect::Confluent);
     RenderOptions::new(
         FileFormat::Parquet,
@@ -44,7 +44,7 @@ fn assert_survives(mut topic: Topic, records: &[Record], label: &str) {
     let whole = topic.render(records).rows();
     topic.options = parquet(TableKind::Archive);
     let converted = |file: &ArchivedParquet| {
-        let converted = convert(file, &(0..i64::MAX), &avro, Vec::new()).unwrap();
+        let converted = convert(file, &(0..i64::MAX), (&avro, &topic.schemas), Vec::new()).unwrap();
         File {
             bytes: converted.out,
             summary: converted.summary,

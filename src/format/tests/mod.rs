@@ -13,6 +13,7 @@ mod json;
 mod limits;
 mod odd;
 mod outputs;
+mod redaction;
 mod rows;
 mod short_cut;
 mod spellings;

@@ -8,7 +8,8 @@ use super::answers::{Answers, Ask};
 use super::identity::Identities;
 use super::observations::{Observations, TopicId};
 use super::tails::{Kept, Tails};
-use crate::config::{Cluster, TopicSettings};
+use crate::config::{Cluster, TopicSettings, Visibility};
+use crate::format::Redaction;
 use crate::kafka::{
     self, Bounds, Cleanup, Evidence, Quota, RangeReader, Stretch, TimeMatch, Topic,
 };
@@ -25,6 +26,9 @@ const SAMPLE_LIFETIME: Duration = Duration::from_secs(600);
 /// One user's way to a cluster, and what it remembers of the answers.
 pub(super) struct ClusterLogin {
     pub cluster: Arc<Cluster>,
+    pub visibility: Visibility,
+    /// When these settings began to apply.
+    pub since: tokio::time::Instant,
     pub kafka: kafka::Client,
     pub registry: Option<Registry>,
     pub observations: Arc<Observations>,
@@ -43,6 +47,7 @@ pub(super) struct ClusterLogin {
 pub(in crate::store) struct AuthorizedTopic {
     login: Arc<ClusterLogin>,
     topic: Arc<Topic>,
+    redaction: Option<Arc<Redaction>>,
 }
 
 impl AuthorizedTopic {
@@ -50,6 +55,7 @@ impl AuthorizedTopic {
     pub(super) fn new(login: &Arc<ClusterLogin>, topic: Topic) -> Self {
         Self {
             login: Arc::clone(login),
+            redaction: Redaction::new(login.visibility.rules_of(&topic.name)).map(Arc::new),
             topic: Arc::new(topic),
         }
     }
@@ -81,7 +87,21 @@ impl AuthorizedTopic {
 
     pub fn registry(&self, settings: &TopicSettings) -> Option<TopicRegistry> {
         let registry = self.login.registry.as_ref()?;
-        Some(TopicRegistry::new(registry, self.name(), settings))
+        let hides_fields = self.redaction.as_ref().is_some_and(|it| it.hides_fields());
+        Some(
+            TopicRegistry::new(registry, self.name(), settings)
+                .with_history_since(hides_fields.then_some(self.login.since)),
+        )
+    }
+
+    /// The user's column rules for it, if there are any.
+    pub fn redaction(&self) -> Option<Arc<Redaction>> {
+        self.redaction.clone()
+    }
+
+    /// Whether the user's running queries may be under other column rules than the present ones.
+    pub fn may_have_had_other_rules(&self) -> bool {
+        self.redaction.is_some() || self.login.visibility.had_rules
     }
 
     /// From the log start up to the last stable offset.

@@ -11,14 +11,13 @@ use super::identity::{Identities, identify};
 use super::observations::Observations;
 use super::tails::Tails;
 use super::topic::{AuthorizedTopic, ClusterLogin};
-use crate::config::{Cluster, Pattern};
+use crate::config::{Cluster, Visibility};
 use crate::kafka;
 use crate::registry::Registry;
 use crate::store::error::Error;
 
 pub(in crate::store) struct Access {
     login: Arc<ClusterLogin>,
-    patterns: Vec<Pattern>,
     /// By bucket.
     topics: Answers<String, AuthorizedTopic>,
     /// An alias is a function of the real name, so these never go stale.
@@ -40,7 +39,7 @@ impl ListedTopic {
 
 impl Access {
     pub fn new(
-        (cluster, patterns): (Arc<Cluster>, Vec<Pattern>),
+        (cluster, visibility): (Arc<Cluster>, Visibility),
         kafka: kafka::Client,
         registry: Option<Registry>,
         observations: Arc<Observations>,
@@ -50,6 +49,8 @@ impl Access {
     ) -> Self {
         let login = ClusterLogin {
             cluster,
+            visibility,
+            since: tokio::time::Instant::now(),
             kafka,
             registry,
             observations,
@@ -63,7 +64,6 @@ impl Access {
         };
         Self {
             login: Arc::new(login),
-            patterns,
             topics: Answers::new(),
             real_names: Cache::new(MOST_REMEMBERED),
         }
@@ -117,7 +117,7 @@ impl Access {
 
     /// Kafka still has the last word.
     fn may_see(&self, topic: &str) -> bool {
-        !is_hidden(&self.login.cluster, topic) && self.patterns.iter().any(|it| it.matches(topic))
+        !is_hidden(&self.login.cluster, topic) && self.login.visibility.has_topic(topic)
     }
 
     async fn resolve(&self, bucket: &str) -> Result<AuthorizedTopic, Error> {

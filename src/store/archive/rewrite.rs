@@ -55,9 +55,15 @@ impl Archive {
         drafts: &Drafts,
     ) -> Result<Rendered, Error> {
         let (file, drafts) = (self.download(name, drafts).await?, drafts.clone());
+        let schemas = object.view().schemas(&mut file.declared(), &[]).await?;
         let rendered = blocking(move || {
             let (view, range) = (object.view(), &object.id().range);
-            let converted = format::convert(&file, range, &view.options, drafts.create(u64::MAX)?)?;
+            let converted = format::convert(
+                &file,
+                range,
+                (&view.options, &schemas),
+                drafts.create(u64::MAX)?,
+            )?;
             let (draft, summary) = (converted.out, converted.summary);
             let (row_key_notes, row_keys) =
                 row_keys_of(&view.options, &drafts, summary.changes)?.unzip();

@@ -333,11 +333,7 @@ impl Worker {
             observations,
             ..
         } = &self.shared;
-        for table in [TableKind::Records, TableKind::Latest] {
-            state
-                .grace()
-                .end(View::of_table(self.topic.clone(), table).fingerprint());
-        }
+        (state.grace()).end(View::of_table(self.topic.clone(), TableKind::Records).fingerprint());
         observations.note_erasure(self.topic.id(), before_ms);
         let swept = state::sweep(state, observations, SystemTime::now()).await?;
         match &self.objects.shared_index {

@@ -220,7 +220,7 @@ impl Run {
     }
 
     fn begin_passes(&self) -> Vec<Pass> {
-        let view = |&format| View::new(self.topic.clone(), format, false);
+        let view = |&format| View::decoded(self.topic.clone(), format);
         let table = self
             .formats
             .contains(&FileFormat::Parquet)
@@ -241,7 +241,7 @@ impl Run {
     ) -> Result<Vec<Stage>, Error> {
         let mut stages = Vec::new();
         for &format in &self.formats {
-            let view = View::new(self.topic.clone(), format, false);
+            let view = View::decoded(self.topic.clone(), format);
             let open_cell = |Bounds { offsets, .. }: &Bounds| {
                 offsets
                     .start
@@ -298,7 +298,7 @@ impl Run {
         bounds: &[Bounds],
         pieces: &[AuthorizedObject],
     ) -> Result<(), Error> {
-        let listed = View::new(self.topic.clone(), FileFormat::Parquet, false);
+        let listed = View::decoded(self.topic.clone(), FileFormat::Parquet);
         let width = listed.settings.object_offsets;
         let is_listed = |piece: &&AuthorizedObject| {
             let ObjectId {

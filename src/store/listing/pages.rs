@@ -59,7 +59,7 @@ pub(in crate::store) async fn list(
         let mut page = Page::default();
         if *request.prefix > *after {
             match reads
-                .head(&View::new(topic, key.format, key.raw), &key, Ask::Afresh)
+                .head(&View::new(topic, key.format, key.raw)?, &key, Ask::Afresh)
                 .await
             {
                 Err(Error::NoSuchKey(_)) => {}
@@ -69,7 +69,7 @@ pub(in crate::store) async fn list(
         return Ok(page);
     }
 
-    let view = View::new(topic, folder.format.unwrap_or(FileFormat::Avro), folder.raw);
+    let view = View::new(topic, folder.format.unwrap_or(FileFormat::Avro), folder.raw)?;
     let walk = || {
         Walk::new(
             edges,

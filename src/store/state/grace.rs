@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 
 use super::entries::Measurement;
-use crate::store::view::{Fingerprint, ObjectId};
+use crate::store::view::{Fingerprint, ObjectId, TOPIC_BYTES};
 
 /// How long after the last load that listed it a table's file stays readable.
 pub(in crate::store) const GRACE: Duration = Duration::from_secs(15 * 60);
@@ -46,9 +46,9 @@ impl Grace {
         loads.retain(|slot, _| lasts(*slot, now));
     }
 
-    /// Ends that of all the view's loads so far.
+    /// Ends that of all loads so far of the view's topic, in any view.
     pub fn end(&self, view: Fingerprint) {
-        self.loads.lock().remove(&view);
+        (self.loads.lock()).retain(|other, _| other[..TOPIC_BYTES] != view[..TOPIC_BYTES]);
     }
 
     pub fn note_overdue_load(&self, view: Fingerprint) {

@@ -154,7 +154,12 @@ impl Work {
     ) -> Result<Vec<PlannedFile>, Error> {
         let planned = match (self.view.options.table(), self.request.snapshot_id) {
             (TableKind::Archive, _) => {
-                return history::plan(&self.objects, &self.view, &self.request).await;
+                return history::plan(
+                    (&self.loader.files, &self.objects),
+                    &self.view,
+                    &self.request,
+                )
+                .await;
             }
             (_, Some(PAST_SNAPSHOT_ID)) => {
                 return Err(Error::InvalidArgument(no_time_travel(

@@ -122,7 +122,11 @@ impl Tables {
         );
         let bucket = alias(view.topic.name());
         if kind == TableKind::Archive {
-            let loaded = timeout_at(deadline, history::load(objects, &view, needs_stand_ins)).await;
+            let loaded = timeout_at(
+                deadline,
+                history::load((&self.loader.files, objects), &view, needs_stand_ins),
+            )
+            .await;
             let (metadata_location, metadata) = loaded.map_err(|_| no_answer())??;
             return Ok(LoadedTable {
                 bucket,
@@ -194,7 +198,7 @@ impl Tables {
                 ))
                 .await
             }
-            None => Ok(View::new(topic, key.format, key.raw)),
+            None => View::new(topic, key.format, key.raw),
         }
     }
 
@@ -373,6 +377,11 @@ async fn being_measured(view: &View, (done, total): (u64, u64), patience: Durati
             view.topic.name(),
         ));
     }
+    // What is measured ahead has all columns.
+    let ahead = match view.options.is_redacted() {
+        true => "",
+        false => "measure it ahead with `sakia index` or index.follow, or ",
+    };
     let quicker = match view.settings.table_files {
         TableFiles::Measured => {
             "Without table.files = \"measured\", most engines would not have to wait."
@@ -383,8 +392,7 @@ async fn being_measured(view: &View, (done, total): (u64, u64), patience: Durati
     };
     Error::Unavailable(format!(
         "{registry}The table {:?} is being measured: {done} of {total} offsets so far. That goes on, so try again later. \
-         {quicker} An operator can also measure it ahead with `sakia index` or index.follow, or narrow it with \
-         table.window.ms.",
+         {quicker} An operator can also {ahead}narrow it with table.window.ms.",
         view.topic.name(),
     ))
 }

@@ -83,7 +83,7 @@ async fn all_the_users_of_a_silent_cluster_leave_a_permit_for_another_cluster() 
         let kafka = kafka::Client::for_user(cluster, &config.users[0], None, timeout, None);
         let user = rig
             .store
-            .session((cluster, &rig.config.users[0].topics), kafka, None);
+            .session((cluster, &rig.config.users[0].visibility), kafka, None);
         user.head("t", &format!("0-{n}-50.avro")).await
     }));
     let bystander = async {

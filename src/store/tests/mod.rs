@@ -220,7 +220,7 @@ fn session(config: &Config, store: &Arc<Store>, client_id: &str) -> Arc<Session>
     user.client_id = client_id.into();
     let kafka = kafka::Client::for_user(cluster, &user, None, config.request_timeout, None);
     let registry = Registry::new(cluster, config.request_timeout).unwrap();
-    Arc::new(store.session((cluster, &user.topics), kafka, registry))
+    Arc::new(store.session((cluster, &user.visibility), kafka, registry))
 }
 
 async fn download(user: &Session, key: &str) -> Result<(Object, Vec<u8>), Error> {

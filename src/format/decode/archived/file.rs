@@ -11,7 +11,7 @@ use parquet::file::reader::{
 use super::assemble::{Node, Place, append, plan};
 use super::datum::{Token, Tokens};
 use super::leaf::Leaf;
-use super::notes::Notes;
+use super::notes::{Notes, RowNote};
 use crate::format::encode::envelope::{self, Envelope};
 use crate::format::error::RenderError;
 use crate::format::record::{Header, Record};
@@ -32,18 +32,15 @@ pub(crate) struct ArchivedParquet {
 pub(in crate::format) struct ArchivedRow<'a> {
     /// Its record has only a key and a value that were stored raw. Any other value is empty, unless it is a tombstone.
     pub envelope: Envelope<'a>,
-    /// The place of its writer in the notes.
-    pub writer: Option<u32>,
     pub datum: &'a [u8],
-    pub key_hash: Option<u128>,
+    pub note: RowNote,
 }
 
 /// A row whose `kafka_*` columns and value lie in a group's buffer.
 struct Assembled {
     own: Range<usize>,
     value: Range<usize>,
-    writer: Option<u32>,
-    key_hash: Option<u128>,
+    note: RowNote,
 }
 
 impl ArchivedParquet {
@@ -105,19 +102,14 @@ impl ArchivedParquet {
                 .map_err(io::Error::from)?;
                 buffer.clear();
                 let assembled = (0..rows).map(|_| {
-                    let (writer, key_hash) = noted.next()?;
+                    let note = noted.next()?;
                     let mut part = |columns: &[Node]| {
                         let start = buffer.len();
                         append(columns, &mut leaves, &mut buffer).map(|()| start..buffer.len())
                     };
-                    let (own, value) = (part(&own)?, part(columns_of(writer)?)?);
+                    let (own, value) = (part(&own)?, part(columns_of(note.writer)?)?);
                     leaves.iter_mut().for_each(Leaf::end_row);
-                    Some(Assembled {
-                        own,
-                        value,
-                        writer,
-                        key_hash,
-                    })
+                    Some(Assembled { own, value, note })
                 });
                 let assembled: Vec<_> = assembled.collect::<Option<_>>().ok_or_else(damaged)?;
                 lend(&buffer, &assembled, &mut visit).ok_or_else(damaged)??;
@@ -191,6 +183,7 @@ impl<'a> Own<'a> {
             key: self.key.into(),
             schema_id: self.schema_id,
             record_type: self.record_type,
+            has_headers: true,
             has_raw_key: self.raw_key.is_some(),
             has_raw_value: self.raw_value.is_some(),
             extra: self.extra.into(),
@@ -222,9 +215,8 @@ fn lend<T>(
     let records = Vec::from_iter(own.iter().map(Own::record));
     let rows = (assembled.iter().zip(&own).zip(&records)).map(|((row, own), record)| ArchivedRow {
         envelope: own.envelope(record),
-        writer: row.writer,
         datum: &buffer[row.value.clone()],
-        key_hash: row.key_hash,
+        note: row.note,
     });
     Some(visit(rows.collect()))
 }

@@ -13,4 +13,4 @@ mod notes;
 pub(in crate::format) use datum::{ArchivedWriter, only_text};
 pub(crate) use file::ArchivedParquet;
 pub(in crate::format) use file::ArchivedRow;
-pub(in crate::format) use notes::Notes;
+pub(in crate::format) use notes::{Notes, RowNote};

@@ -25,8 +25,19 @@ pub(in crate::format) struct Notes {
     runs: Vec<(Option<u32>, u64)>,
     /// By row, for the keys that their text does not tell apart.
     key_hashes: Vec<(u64, u128)>,
+    /// Whether the keys have a schema, and how many rows in turn are alike in that.
+    #[serde(default)]
+    key_runs: Vec<(bool, u64)>,
     #[serde(skip)]
     rows: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::format) struct RowNote {
+    /// Its place among the writers.
+    pub writer: Option<u32>,
+    pub has_key_schema: bool,
+    pub key_hash: Option<u128>,
 }
 
 impl Notes {
@@ -41,23 +52,22 @@ impl Notes {
         }
     }
 
-    pub fn add_row(&mut self, writer: Option<u32>, key_hash: Option<u128>) {
-        self.key_hashes
-            .extend(key_hash.map(|hash| (self.rows, hash)));
+    pub fn add_row(&mut self, row: RowNote) {
+        (self.key_hashes).extend(row.key_hash.map(|hash| (self.rows, hash)));
         self.rows += 1;
-        match self.runs.last_mut() {
-            Some((last, count)) if *last == writer => *count += 1,
-            _ => self.runs.push((writer, 1)),
-        }
+        lengthen(&mut self.runs, row.writer);
+        lengthen(&mut self.key_runs, row.has_key_schema);
     }
 
-    /// Each row's writer and key hash.
-    pub fn each_row(&self) -> impl Iterator<Item = (Option<u32>, Option<u128>)> {
-        let mut hashes = self.key_hashes.iter().peekable();
-        let writers =
-            (self.runs.iter()).flat_map(|&(writer, count)| (0..count).map(move |_| writer));
-        (writers.zip(0..))
-            .map(move |(writer, row)| (writer, hashes.next_if(|it| it.0 == row).map(|it| it.1)))
+    pub fn each_row(&self) -> impl Iterator<Item = RowNote> {
+        let (mut hashes, mut keys) = (self.key_hashes.iter().peekable(), spread(&self.key_runs));
+        spread(&self.runs)
+            .zip(0..)
+            .map(move |(writer, row)| RowNote {
+                writer,
+                has_key_schema: keys.next().unwrap_or_default(),
+                key_hash: hashes.next_if(|it| it.0 == row).map(|it| it.1),
+            })
     }
 
     /// The writers that have rows, each with its place.
@@ -90,4 +100,15 @@ impl Notes {
         let text = io::BufReader::new(zstd::Decoder::new(frame)?.take(MOST_BYTES));
         Ok(serde_json::from_reader(text)?)
     }
+}
+
+fn lengthen<T: PartialEq>(runs: &mut Vec<(T, u64)>, value: T) {
+    match runs.last_mut() {
+        Some((last, count)) if *last == value => *count += 1,
+        _ => runs.push((value, 1)),
+    }
+}
+
+fn spread<T: Copy>(runs: &[(T, u64)]) -> impl Iterator<Item = T> {
+    (runs.iter()).flat_map(|&(value, count)| (0..count).map(move |_| value))
 }

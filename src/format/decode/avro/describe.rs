@@ -28,12 +28,15 @@ struct Describer<'a> {
 impl<'a> Describer<'a> {
     fn fields(&mut self, record: &'a RecordType, depth: usize) -> Result<Vec<Column>, String> {
         let describe = |(place, field): (usize, &'a Member)| {
-            let names = record.aliases[place].iter().take(MOST_ALIASES);
-            let names = [&field.name].into_iter().chain(names);
+            let aliases = record.aliases[place].iter().take(MOST_ALIASES);
+            let names = [&field.name].into_iter().chain(aliases.clone());
             let column = self
                 .member(field, depth)?
                 .encrypted_if(record.encrypted[place]);
-            Ok(column.with_lineage(&record.short_name, names))
+            Ok(Column {
+                aliases: aliases.cloned().collect(),
+                ..column.with_lineage(&record.short_name, names)
+            })
         };
         record.fields.iter().enumerate().map(describe).collect()
     }
@@ -60,7 +63,7 @@ impl<'a> Describer<'a> {
             Node::Union(branches) => {
                 let branches = branches.iter().filter(|branch| !branch.is_null());
                 let members = branches
-                    .map(|branch| self.member(branch, depth + 1))
+                    .map(|branch| self.member(branch, depth + 1).map(Column::branch))
                     .collect::<Result<_, _>>()?;
                 self.structure(members, depth)?
             }

@@ -7,7 +7,7 @@ pub(super) fn columns(root: &Node) -> Result<Vec<Column>, String> {
     let budget = &mut Budget::default();
     match root {
         Node::Object(object) => properties(object, 1, budget),
-        other => members([(VALUE_COLUMN, other)], 1, budget),
+        other => Ok(vec![Column::optional(VALUE_COLUMN, ty(other, 1, budget)?)]),
     }
 }
 
@@ -19,13 +19,13 @@ fn properties(object: &Object, depth: usize, budget: &mut Budget) -> Result<Vec<
     object.properties.iter().map(column).collect()
 }
 
-fn members<'a>(
+fn branches<'a>(
     nodes: impl IntoIterator<Item = (impl AsRef<str>, &'a Node)>,
     depth: usize,
     budget: &mut Budget,
 ) -> Result<Vec<Column>, String> {
     (nodes.into_iter())
-        .map(|(name, node)| Ok(Column::optional(name.as_ref(), ty(node, depth, budget)?)))
+        .map(|(name, node)| Ok(Column::optional(name.as_ref(), ty(node, depth, budget)?).branch()))
         .collect()
 }
 
@@ -40,17 +40,13 @@ fn ty(node: &Node, depth: usize, budget: &mut Budget) -> Result<Type, String> {
         Node::Scalar(scalar) => return Ok(scalar.ty()),
         Node::List(item) => return ty(item, inner, budget).map(Type::list),
         Node::Map(value) => return ty(value, inner, budget).map(Type::map),
-        Node::Tuple(items) => members(
+        Node::Tuple(items) => branches(
             (0..).map(|place: usize| place.to_string()).zip(items),
             inner,
             budget,
         )?,
         Node::Object(object) => properties(object, inner, budget)?,
-        Node::Union(branches) => members(
-            branches.iter().map(|branch| (&branch.name, &branch.node)),
-            inner,
-            budget,
-        )?,
+        Node::Union(all) => branches(all.iter().map(|it| (&it.name, &it.node)), inner, budget)?,
     };
     if members.is_empty() {
         // For the placeholder member.

@@ -1,7 +1,8 @@
 //! JSON values with a JSON Schema. `links` follows references, `rules` gathers the keywords that apply to each value,
 //! `parse` makes a tree of `schema` nodes from them, and `describe` makes columns of that tree. `decode` walks the tree
 //! beside a pull parser, and `scalar` converts what it finds; `expected` skips ahead of the parser where it can.
-//! `envelope` turns Connect's own schemas into JSON Schemas, and `inferred` does without a schema.
+//! `envelope` turns Connect's own schemas into JSON Schemas, and `inferred` does without a schema. `sift` takes hidden
+//! properties out of such JSON.
 
 pub(super) mod change;
 mod decode;
@@ -19,6 +20,7 @@ mod repair;
 mod rules;
 mod scalar;
 mod schema;
+mod sift;
 mod tokens;
 
 use std::sync::Arc;
@@ -27,6 +29,7 @@ pub(crate) use self::inferred::Shape;
 pub(in crate::format) use self::inferred::{InferredDecoder, Miss, Shapes};
 pub(in crate::format) use self::key_hash::key_hash;
 use self::schema::{Json, Kinds};
+pub(in crate::format) use self::sift::{may_have_property, sift, starts_as_json};
 use self::tokens::Tokens;
 use super::decoder::{DatumSchema, Decoder};
 use crate::format::row::{Cell, Row};

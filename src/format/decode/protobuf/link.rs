@@ -16,7 +16,7 @@ use super::wire::Scalar;
 use crate::format::decode::connect;
 use crate::format::schema::{Encryption, Type};
 
-const ANY: &str = "google.protobuf.Any";
+pub(super) const ANY: &str = "google.protobuf.Any";
 const MAX_FIELD_NUMBER: u64 = (1 << 29) - 1;
 const FREE_FORM: [&str; 3] = [
     "google.protobuf.Struct",

@@ -37,6 +37,7 @@ use crate::format::schema::SchemaSource;
 
 /// How many names an error offers.
 const LISTED_NAMES: usize = 20;
+const MOST_SOURCES: usize = 1_000;
 
 #[derive(Debug)]
 pub(in crate::format) struct File {
@@ -184,6 +185,12 @@ impl File {
                 choices(&fitting)
             )),
         }
+    }
+
+    /// Those that a record could name, up to a number that no real file has.
+    pub fn sources(&self) -> impl Iterator<Item = Arc<dyn DatumSchema>> {
+        let all = self.all_messages().into_iter().take(MOST_SOURCES);
+        all.filter_map(|it| self.source(it).ok())
     }
 
     /// The outer ones come first.

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::decode::{FieldError, Filler};
 use super::json;
+use super::link::ANY;
 use super::schema::{Field, Message, MessageId, Node, Shape};
 use crate::format::decode::decoder::{DatumSchema, Decoded, Decoder};
 use crate::format::decode::odd::OddFields;
@@ -96,7 +97,11 @@ impl Describer<'_> {
         let describe = |field: &Field| {
             let column = Column::optional(&field.name, self.field(field, depth)?);
             let column = column.with_lineage(full_name, [field.number.to_le_bytes()]);
-            Ok(column.encrypted_if(field.is_encrypted))
+            Ok(Column {
+                // Both its bytes and its JSON are forms of the message that it holds.
+                is_branch: &**full_name == ANY && &*field.name != "type_url",
+                ..column.encrypted_if(field.is_encrypted)
+            })
         };
         fields.iter().map(describe).collect()
     }

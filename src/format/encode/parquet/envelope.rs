@@ -20,9 +20,9 @@ pub(super) fn weigh<'a>(it: &Envelope<'a>, row: &Row<'a>) -> usize {
     let header = |header: &Header| 2 * ENTRY_BYTES + header.key.len() + length(header.value);
     let mut weight =
         ENTRY_BYTES * LEAVES + row.made_bytes() + length(it.record.key) + length(it.record_type);
-    if has_leftovers(it) || !it.record.headers.is_empty() {
+    if has_leftovers(it) || !it.headers().is_empty() {
         weight += length(it.raw_value()) + row.bytes(it.extra).len();
-        weight += it.record.headers.iter().map(header).sum::<usize>();
+        weight += it.headers().iter().map(header).sum::<usize>();
     }
     weight
 }
@@ -77,7 +77,7 @@ fn text<'r, 'a>(cell: &Cell<'a>, row: &'r Row<'a>) -> Entry<&'r [u8]> {
 
 fn stage_headers(all: &[Envelope], keys: &mut Stage, values: &mut Stage) {
     let mut repetitions = Runs::default();
-    let has_none = |it: &Envelope| it.record.headers.is_empty();
+    let has_none = |it: &Envelope| it.headers().is_empty();
     for alike in all.chunk_by(|a, b| has_none(a) == has_none(b)) {
         if has_none(&alike[0]) {
             repetitions.push(0, alike.len());
@@ -87,9 +87,9 @@ fn stage_headers(all: &[Envelope], keys: &mut Stage, values: &mut Stage) {
         }
         for it in alike {
             repetitions.push(0, 1);
-            repetitions.push(1, it.record.headers.len() - 1);
+            repetitions.push(1, it.headers().len() - 1);
         }
-        let headers = || alike.iter().flat_map(|it| it.record.headers);
+        let headers = || alike.iter().flat_map(|it| it.headers());
         keys.strings(headers().map(|header| Ok(header_key(header))));
         values.strings(headers().map(|header| header.value.ok_or(NULL_HEADER_VALUE)));
     }

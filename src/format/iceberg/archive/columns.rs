@@ -78,24 +78,27 @@ impl ArchiveColumns {
 
     /// What the archive adds to the columns of a table whose files have these `options`.
     pub fn usage(&self, options: &RenderOptions) -> SchemaUsage {
-        let infers = options.framing.infers;
-        let mut usage = if infers {
-            self.inferred_so_far()
-        } else {
-            SchemaUsage::default()
-        };
+        let mut usage = SchemaUsage::of_json(match options.framing.infers {
+            true => self.json_for(options),
+            false => Shapes::default(),
+        });
         for writer in &self.writers {
-            match writer.is_json && infers {
-                true => usage.has_plain = true,
-                false => usage.archived.push(Arc::clone(writer)),
+            match options.text_of(writer) {
+                Some(_) => usage.has_plain = true,
+                None => usage.archived.push(Arc::clone(writer)),
             }
         }
         usage
     }
 
+    fn json_for(&self, options: &RenderOptions) -> Shapes {
+        (options.redaction.as_ref()).map_or_else(|| self.json.clone(), |it| self.json.sifted(it))
+    }
+
     /// `None` if the table lacks one of the archive's columns or types.
     pub fn conversion_to(&self, table: &Table) -> Result<Option<Conversion>, RenderError> {
-        let of_json = table.conformance_of_json(&self.inferred_so_far());
+        let of_json =
+            table.conformance_of_json(&SchemaUsage::of_json(self.json_for(&table.options)));
         let (mut worst, mut writers) = (of_json, Vec::new());
         for (place, writer) in (0..).zip(&self.writers) {
             let mut usage = SchemaUsage::default();
@@ -105,7 +108,7 @@ impl ArchiveColumns {
             worst = worst.max(own);
         }
         Ok((worst != Conformance::Conflicting).then(|| Conversion {
-            is_of_all: table.options.field_id_salt() != self.salt,
+            is_of_all: table.options.is_redacted() || table.options.field_id_salt() != self.salt,
             writers,
             before_json_epoch: if of_json == Conformance::AsIs {
                 self.json_epoch

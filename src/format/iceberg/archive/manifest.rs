@@ -18,6 +18,7 @@ use crate::format::iceberg::manifest_list::{self, ListRecord};
 use crate::format::iceberg::paths;
 use crate::format::iceberg::schema::TableSchema;
 use crate::format::iceberg::statistics::{OFFSET_ID, Statistics, TIMESTAMP_ID};
+use crate::format::iceberg::table::Table;
 
 /// The entry of a manifest's header that has the [`FileFacts`] of its files, in their order.
 const FACTS_KEY: &str = "sakia.files";
@@ -87,9 +88,9 @@ impl ArchivedFile {
         })
     }
 
-    fn described(&self, path: String) -> DataFile<'_> {
+    fn described(&self) -> DataFile<'_> {
         DataFile {
-            path,
+            path: self.name.path(),
             partition: Some(self.name.partition),
             size: self.size,
             rows: self.rows,
@@ -203,7 +204,8 @@ impl StoredManifest {
         let facts = serde_json::to_string(&Vec::from_iter(
             self.entries.iter().map(|it| &it.file.facts),
         ))?;
-        let (files, bytes) = self.encode(location, FileName::path, Some((FACTS_KEY, &facts)))?;
+        let files = Vec::from_iter(self.entries.iter().map(|it| it.file.described()));
+        let bytes = self.encode((location, &self.schema), &files, Some((FACTS_KEY, &facts)))?;
         let name = AvroName::new(
             self.entries.iter().map(|it| it.file.times_ms()[0]),
             &bytes,
@@ -218,32 +220,27 @@ impl StoredManifest {
         Ok((ListedManifest { name, record }, bytes))
     }
 
-    /// The same manifest for a table at another `location`, where it is stored under that hash.
+    /// The same history of other `files`, one for each entry, in a `table` where it is stored under that hash.
     pub fn relocated(
         &self,
-        location: &str,
-        path_of: fn(&FileName) -> String,
+        table: &Table,
+        files: &[DataFile],
         hash: i64,
     ) -> io::Result<(Manifest, Bytes)> {
-        let (files, bytes) = self.encode(location, path_of, None)?;
+        let schema = table.schema_of_history().unwrap_or(&self.schema);
+        let bytes = self.encode((&table.location, schema), files, None)?;
         let path = paths::archived_manifest(hash, bytes.len());
-        Ok((Manifest::new(path, Content::Data, &files, &bytes), bytes))
+        Ok((Manifest::new(path, Content::Data, files, &bytes), bytes))
     }
 
     fn encode(
         &self,
-        location: &str,
-        path_of: fn(&FileName) -> String,
+        (location, schema): (&str, &TableSchema),
+        files: &[DataFile],
         note: Option<(&str, &str)>,
-    ) -> io::Result<(Vec<DataFile<'_>>, Bytes)> {
-        let files = Vec::from_iter(
-            self.entries
-                .iter()
-                .map(|it| it.file.described(path_of(&it.file.name))),
-        );
+    ) -> io::Result<Bytes> {
         let with_history = files.iter().zip(self.entries.iter().map(|it| it.history));
-        let bytes = manifest::write_with_history(location, &self.schema, with_history, note)?;
-        Ok((files, bytes))
+        manifest::write_with_history(location, schema, with_history, note)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::format::iceberg::manifest_list;
 use crate::format::iceberg::schema::{PARTITION_FIELD_ID, Spec, TableSchema};
 use crate::format::iceberg::snapshot::PAST_SNAPSHOT_ID;
 use crate::format::iceberg::statistics::EARLIEST_MS;
-use crate::format::iceberg::table::positive_hash;
+use crate::format::iceberg::table::{Table, positive_hash};
 use crate::format::render::FileColumns;
 
 const LAYOUT: &str = "1";
@@ -256,17 +256,24 @@ impl ArchiveMetadata {
         Ok(serde_json::to_vec(&document)?.into())
     }
 
-    /// The table as the catalog has it at that `location`, where `list_path` says where a snapshot's list is.
+    /// The archive as the catalog has it in that `table`, where `list_path` says where a snapshot's list is.
     ///
     /// It gains the past, whose list is at `past_path`. Once snapshots have expired, the past is also the parent of the oldest.
     /// A stream that would start there, and silently lack their rows, then fails.
     pub fn relocated(
         &self,
-        location: &str,
+        table: &Table,
         list_path: impl Fn(&ArchiveSnapshot) -> String,
         past_path: &str,
     ) -> io::Result<Bytes> {
+        let location = &table.location;
         let mut document = self.document(location, list_path);
+        if let Some(schema) = table.schema_of_history() {
+            (document.current_schema_id, document.last_column_id) =
+                (schema.id, schema.last_column_id);
+            document.schemas = vec![schema.json.clone()];
+            (document.snapshots.iter_mut()).for_each(|it| it.schema_id = schema.id);
+        }
         if let Some(oldest) = document.snapshots.first_mut() {
             oldest.parent_snapshot_id = oldest.parent_snapshot_id.and(Some(PAST_SNAPSHOT_ID));
             let past = SnapshotRecord {

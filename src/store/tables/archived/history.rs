@@ -1,4 +1,6 @@
 //! The archive as a table of the catalog. It has the archive's own snapshots, but all its paths lead through the gateway.
+//!
+//! For a user with column rules it has one schema, and every file is converted to that.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,14 +9,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::lists::{self, ListedFile, archive_of, bare_columns};
-use crate::format::PAST_SNAPSHOT_ID;
+use super::lists::{self, ListedFile, archive_of, bare_columns, is_as_stored};
 use crate::format::archive::{ArchiveMetadata, ArchiveSnapshot, AvroName, write_list};
+use crate::format::{PAST_SNAPSHOT_ID, Table};
 use crate::store::archive::{in_parallel, require_no_gap};
-use crate::store::columns::location;
+use crate::store::columns::{Columns, location};
 use crate::store::error::Error;
 use crate::store::objects::Objects;
-use crate::store::state::{ArchivedForm, ArchivedList, ScanRequest};
+use crate::store::state::{ArchivedForm, ArchivedList, ScanRequest, TablePart};
 use crate::store::tables::files::MetadataFiles;
 use crate::store::tables::manifests::changed;
 use crate::store::tables::plan::PlannedFile;
@@ -28,12 +30,15 @@ use crate::store::view::View;
 enum HistoryPath {
     Metadata {
         version: u64,
+        /// It tells a client that the table has changed, where only the rules have.
+        schema_key: i64,
         with_stand_ins: bool,
     },
     List {
         snapshot_id: i64,
         version: u64,
         name: AvroName,
+        schema_key: i64,
         with_stand_in: bool,
     },
 }
@@ -44,23 +49,28 @@ impl fmt::Display for HistoryPath {
             // ClickHouse wants a number and a UUID in this name.
             Self::Metadata {
                 version,
+                schema_key,
                 with_stand_ins,
             } => {
                 write!(
                     f,
                     "metadata/{version:05}-{}.metadata.json",
-                    Uuid::from_u64_pair(version, with_stand_ins.into())
+                    Uuid::from_u64_pair(
+                        version,
+                        schema_key.cast_unsigned() << 1 | u64::from(with_stand_ins)
+                    )
                 )
             }
             Self::List {
                 snapshot_id,
                 version,
                 name,
+                schema_key,
                 with_stand_in,
             } => {
                 write!(
                     f,
-                    "metadata/snap-{snapshot_id}_{version}_{name}_{}.avro",
+                    "metadata/snap-{snapshot_id}_{version}_{name}_{schema_key}_{}.avro",
                     u8::from(with_stand_in)
                 )
             }
@@ -73,14 +83,15 @@ impl HistoryPath {
         let name = path.strip_prefix("metadata/")?;
         let parsed = match name.strip_suffix(".metadata.json") {
             Some(name) => {
-                let (version, flag) = Uuid::try_parse(name.split_once('-')?.1).ok()?.as_u64_pair();
+                let (version, rest) = Uuid::try_parse(name.split_once('-')?.1).ok()?.as_u64_pair();
                 Self::Metadata {
                     version,
-                    with_stand_ins: flag == 1,
+                    schema_key: (rest >> 1).cast_signed(),
+                    with_stand_ins: rest & 1 == 1,
                 }
             }
             None => {
-                let [id, version, name, flag] =
+                let [id, version, name, schema_key, flag] =
                     name.strip_prefix("snap-")?.split('_').collect::<Vec<_>>()[..]
                 else {
                     return None;
@@ -89,6 +100,7 @@ impl HistoryPath {
                     snapshot_id: id.parse().ok()?,
                     version: version.parse().ok()?,
                     name: AvroName::parse(name)?,
+                    schema_key: schema_key.parse().ok()?,
                     with_stand_in: flag == "1.avro",
                 }
             }
@@ -99,18 +111,20 @@ impl HistoryPath {
 
 /// The URL of its metadata, and that.
 pub(in crate::store::tables) async fn load(
-    objects: &Objects,
-    view: &View,
+    stores: (&MetadataFiles, &Objects),
+    view: &Arc<View>,
     with_stand_ins: bool,
 ) -> Result<(String, Bytes), Error> {
-    let head = head(objects, view).await?;
+    let head = head(stores.1, view).await?;
+    let table = columns(stores, view, &head).await?.table;
     let path = HistoryPath::Metadata {
         version: head.version,
+        schema_key: table.schema_key(),
         with_stand_ins,
     };
     Ok((
         format!("{}/{path}", location(view)),
-        metadata(view, head, with_stand_ins).await?,
+        metadata(view, (head, table), with_stand_ins).await?,
     ))
 }
 
@@ -127,22 +141,61 @@ async fn head(objects: &Objects, view: &View) -> Result<Arc<ArchiveMetadata>, Er
     Ok(head)
 }
 
+/// Once this returns, any gateway finds them by their key.
+async fn columns(
+    (files, objects): (&MetadataFiles, &Objects),
+    view: &Arc<View>,
+    head: &ArchiveMetadata,
+) -> Result<Columns, Error> {
+    if is_as_stored(view) {
+        return bare_columns(view).await;
+    }
+    let columns = Columns::new(view, head.columns().usage(&view.options), &[]).await?;
+    let part = (
+        columns.table.schema_key(),
+        TablePart::Schema(Box::new(columns.usage.clone())),
+    );
+    files
+        .parts
+        .store(objects, view, Vec::new(), vec![part])
+        .await?;
+    Ok(columns)
+}
+
+async fn columns_of(
+    (files, objects): (&MetadataFiles, &Objects),
+    view: &Arc<View>,
+    schema_key: i64,
+) -> Result<Columns, Error> {
+    if is_as_stored(view) {
+        let columns =
+            Some(bare_columns(view).await?).filter(|it| it.table.schema_key() == schema_key);
+        return columns.ok_or_else(|| changed(view));
+    }
+    files.parts.get_shared(objects, view, schema_key).await?;
+    files.columns(view, schema_key).await
+}
+
 async fn metadata(
     view: &View,
-    head: Arc<ArchiveMetadata>,
+    (head, table): (Arc<ArchiveMetadata>, Arc<Table>),
     with_stand_in: bool,
 ) -> Result<Bytes, Error> {
-    let table = bare_columns(view).await?.table;
+    let (schema_key, past) = (
+        table.schema_key(),
+        bare_columns(view).await?.table.past()?.0,
+    );
     let list_path = move |it: &ArchiveSnapshot| {
         HistoryPath::List {
             snapshot_id: it.id,
             version: it.version,
             name: it.list,
+            schema_key,
             with_stand_in,
         }
         .to_string()
     };
-    Ok(blocking(move || head.relocated(&table.location, list_path, &table.past()?.0)).await?)
+    Ok(blocking(move || head.relocated(&table, list_path, &past)).await?)
 }
 
 /// Any of its files but a manifest of the archive's, or a data file.
@@ -151,8 +204,7 @@ pub(in crate::store::tables) async fn file(
     view: &Arc<View>,
     path: &str,
 ) -> Result<Bytes, Error> {
-    let (archive, columns) = (archive_of(objects, view)?, bare_columns(view).await?);
-    let table = &columns.table;
+    let (archive, table) = (archive_of(objects, view)?, bare_columns(view).await?.table);
     let stand_in = || {
         table
             .list_stand_in(PAST_SNAPSHOT_ID, path)?
@@ -162,6 +214,7 @@ pub(in crate::store::tables) async fn file(
         None => table.past()?.1.remove(path).map_or_else(stand_in, Ok),
         Some(HistoryPath::Metadata {
             version,
+            schema_key,
             with_stand_ins,
         }) => {
             let head = match archive.last_head().filter(|it| it.version == version) {
@@ -173,12 +226,14 @@ pub(in crate::store::tables) async fn file(
                         .ok_or_else(|| changed(view))?,
                 ),
             };
-            metadata(view, head, with_stand_ins).await
+            let table = columns_of((files, objects), view, schema_key).await?.table;
+            metadata(view, (head, table), with_stand_ins).await
         }
         Some(HistoryPath::List {
             snapshot_id,
             version,
             name,
+            schema_key,
             with_stand_in,
         }) => {
             let list = async {
@@ -186,10 +241,13 @@ pub(in crate::store::tables) async fn file(
                 archive.size(&name.path()).await?;
                 files
                     .written(view, path, async {
-                        let listed = archive.list(name).await?;
+                        let (listed, columns) = (
+                            archive.list(name).await?,
+                            columns_of((files, objects), view, schema_key).await?,
+                        );
                         let lists = listed.iter().map(|it| ArchivedList {
                             manifest: it.name,
-                            schema_key: 0,
+                            schema_key,
                             clips: BTreeMap::new(),
                             form: ArchivedForm::History { with_stand_in },
                         });
@@ -225,8 +283,8 @@ pub(in crate::store::tables) async fn file(
 }
 
 pub(in crate::store::tables) async fn plan(
-    objects: &Objects,
-    view: &View,
+    (files, objects): (&MetadataFiles, &Objects),
+    view: &Arc<View>,
     request: &ScanRequest,
 ) -> Result<Vec<PlannedFile>, Error> {
     let (head, archive) = (head(objects, view).await?, archive_of(objects, view)?);
@@ -242,9 +300,12 @@ pub(in crate::store::tables) async fn plan(
     let Some(snapshot) = snapshot else {
         return Ok(Vec::new());
     };
-    let filter = head
-        .columns()
-        .filter(request.filter.as_deref(), request.is_case_sensitive);
+    let table = columns((files, objects), view, &head).await?.table;
+    let (json, schema_key) = (request.filter.as_deref(), table.schema_key());
+    let filter = match view.options.is_redacted() {
+        true => (table.filter(json, request.is_case_sensitive)).map_err(|error| error.to_string()),
+        false => head.columns().filter(json, request.is_case_sensitive),
+    };
     let (filter, location) = (filter.map_err(Error::InvalidArgument)?, location(view));
     let listed = archive.list(snapshot.list).await?;
     let (archive, filter, location) = (&archive, &filter, &location);
@@ -253,7 +314,7 @@ pub(in crate::store::tables) async fn plan(
         let files = manifest
             .entries
             .iter()
-            .map(|it| ListedFile::as_it_is(&it.file));
+            .map(|it| ListedFile::of_history(&it.file, view, schema_key));
         Ok(Vec::from_iter(
             files.filter_map(|it| it.planned(location, filter)),
         ))

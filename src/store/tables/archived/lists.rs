@@ -39,7 +39,25 @@ pub(in crate::store::tables) struct ListedFile {
 }
 
 impl ListedFile {
-    pub(super) fn as_it_is(file: &ArchivedFile) -> Self {
+    /// In the archive's own table.
+    pub(super) fn of_history(file: &ArchivedFile, view: &View, schema_key: i64) -> Self {
+        match view.options.is_redacted() {
+            true => Self::converted(file, view, schema_key),
+            false => Self::as_it_is(file),
+        }
+    }
+
+    fn converted(file: &ArchivedFile, view: &View, schema_key: i64) -> Self {
+        Self {
+            path: converted_path(&file.name, schema_key, view.fingerprint()),
+            size: DECLARED_BYTES,
+            columns: places(&file.columns),
+            is_padded: true,
+            ..Self::as_it_is(file)
+        }
+    }
+
+    fn as_it_is(file: &ArchivedFile) -> Self {
         Self {
             path: archived_path(&file.name),
             partition: file.name.partition,
@@ -128,20 +146,16 @@ pub(in crate::store::tables) async fn files_of(
     let files = files.map(|(file, offsets)| async move {
         let is_whole = offsets == file.name.offsets;
         let measuring = match &list.form {
-            ArchivedForm::History { .. } => return Ok(Some(ListedFile::as_it_is(file))),
+            ArchivedForm::History { .. } => {
+                return Ok(Some(ListedFile::of_history(file, view, list.schema_key)));
+            }
             ArchivedForm::Records(conversion)
                 if is_whole && !conversion.applies_to(&file.facts) =>
             {
                 return Ok(Some(ListedFile::as_it_is(file)));
             }
             ArchivedForm::Records(_) if is_whole => {
-                return Ok(Some(ListedFile {
-                    path: converted_path(&file.name, list.schema_key, view.fingerprint()),
-                    size: DECLARED_BYTES,
-                    columns: places(&file.columns),
-                    is_padded: true,
-                    ..ListedFile::as_it_is(file)
-                }));
+                return Ok(Some(ListedFile::converted(file, view, list.schema_key)));
             }
             ArchivedForm::Records(_) => {
                 Measuring::for_table(objects, converting, Trust::Always, progress)
@@ -232,12 +246,10 @@ async fn write(
         matches!(list.form, ArchivedForm::History { .. }),
     );
     blocking(move || {
+        let files = Vec::from_iter(listed.iter().map(ListedFile::described));
         let (manifest, bytes) = match is_history {
-            true => stored.relocated(&table.location, archived_path, hash)?,
-            false => table.archived_manifest(
-                hash,
-                &Vec::from_iter(listed.iter().map(ListedFile::described)),
-            )?,
+            true => stored.relocated(&table, &files, hash)?,
+            false => table.archived_manifest(hash, &files)?,
         };
         Ok((
             manifest,
@@ -261,11 +273,16 @@ async fn stored(
     let Some(TablePart::Archived(part)) = files.parts.get(view, hash).await? else {
         return Err(changed(view));
     };
-    let columns = match view.options.table() {
-        TableKind::Archive => bare_columns(view).await?,
-        TableKind::Records | TableKind::Latest => files.columns(view, part.0.schema_key).await?,
+    let columns = match is_as_stored(view) {
+        true => bare_columns(view).await?,
+        false => files.columns(view, part.0.schema_key).await?,
     };
     Ok((part, columns))
+}
+
+/// Whether it is the archive's own table, with the archive's own schemas.
+pub(super) fn is_as_stored(view: &View) -> bool {
+    view.options.table() == TableKind::Archive && !view.options.is_redacted()
 }
 
 /// The archive's own table takes its schemas from the archive. It needs these only for what stands in for its files.

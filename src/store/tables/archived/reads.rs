@@ -35,6 +35,7 @@ pub(in crate::store::tables) async fn get(
             .await
     };
     match key.content {
+        ArchivedContent::AsItIs if view.options.is_redacted() => Err(changed(view)),
         ArchivedContent::AsItIs => {
             let path = file.path();
             let read = move |range| archive.read(&path, range).map_err(io::Error::other).boxed();

@@ -10,3 +10,4 @@ mod stored;
 pub(in crate::format) use columns::Shapes;
 pub(in crate::format) use decode::{InferredDecoder, Miss};
 pub(crate) use shape::Shape;
+pub(super) use shape::{Class, well_formed};

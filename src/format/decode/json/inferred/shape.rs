@@ -53,18 +53,19 @@ pub(crate) enum Class {
 }
 
 impl Class {
+    pub(in crate::format) fn is_string(self) -> bool {
+        matches!(
+            self,
+            Self::Date | Self::WallClock | Self::Instant | Self::String
+        )
+    }
+
     pub(super) fn and(self, other: Self) -> Self {
-        let is_string = |class| {
-            matches!(
-                class,
-                Self::Date | Self::WallClock | Self::Instant | Self::String
-            )
-        };
         match (self, other) {
             (one, other) if one == other => one,
             (Self::Integer, wider @ (Self::WideInteger | Self::Double))
             | (wider @ (Self::WideInteger | Self::Double), Self::Integer) => wider,
-            (one, other) if is_string(one) && is_string(other) => Self::String,
+            (one, other) if one.is_string() && other.is_string() => Self::String,
             _ => Self::Mixed,
         }
     }
@@ -123,7 +124,7 @@ impl Class {
 }
 
 /// The value as the parser takes it. `None` if it is not JSON.
-pub(super) fn well_formed(value: &[u8]) -> Option<Cow<'_, [u8]>> {
+pub(in crate::format) fn well_formed(value: &[u8]) -> Option<Cow<'_, [u8]>> {
     let check = |text: &[u8]| {
         let mut tokens = Tokens::new(text, Vec::new())?;
         tokens.skip().and_then(|_| tokens.finish())

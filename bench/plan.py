@@ -29,6 +29,7 @@ from bench.logins import LOGINS, active_logins, warm_reads
 from bench.memory import huge_object, huge_records, stalled_readers
 from bench.meter import Usage
 from bench.queries import cold_q6, spark_q6, warm_q6
+from bench.search import find_key
 from bench.soak import soak
 from bench.tables import warm_loads
 from bench.unread import MOST_HOURS, last_hour, ten_terabytes
@@ -147,6 +148,8 @@ JOBS = {
     "cold-q6": Job("Sakia: cold Q6 in DuckDB", cold_q6),
     "warm-q6": Job("Sakia: repeated Q6 in DuckDB", partial(warm_q6, by_nginx=False)),
     "nginx-q6": Job("nginx: Q6 in DuckDB", partial(warm_q6, by_nginx=True)),
+    "search": Job("Sakia: one key in the console", partial(find_key, by_duckdb=False)),
+    "duckdb-search": Job("Sakia: one key in DuckDB", partial(find_key, by_duckdb=True)),
     "gets": Job("Sakia: warm GETs", partial(warm_gets, by_nginx=False)),
     "nginx-gets": Job("nginx: GETs", partial(warm_gets, by_nginx=True)),
     "crowd": Job("Sakia: 100 clients on 50 small topics", crowd),
@@ -199,6 +202,9 @@ TARGETS = [
     ),
     Lead("Cold Q6, Spark's time over ours", ("spark-q6", "cold-q6"), wall_ratio, 3.5, 6),
     Target("Repeated Q6, our time over nginx's", ("warm-q6", "nginx-q6"), wall_ratio, 1.15, 1.05),
+    Target(
+        "One key: the console's time over DuckDB's", ("search", "duckdb-search"), wall_ratio, 0.5
+    ),
     Lead("Warm GETs, our throughput over nginx's", ("nginx-gets", "gets"), wall_ratio, 0.9, 1),
     Target("100 clients: a query's median seconds", ("crowd",), named("median"), 5),
     Target("100 clients: the 99th percentile", ("crowd",), named("99th"), 15),

@@ -44,17 +44,19 @@ def warm_q6(workload: Workload, folder: Path, *, by_nginx: bool) -> Usage:
     with serve_workload(workload, folder) as gateway:
         tasks = pyiceberg_on(gateway).load_table(("kafka", data.topic)).scan().plan_files()
         if not by_nginx:
-            return _best(gateway.process, lambda duck: q6_through_catalog(duck, gateway, data))
+            return best_in_duckdb(
+                gateway.process, lambda duck: q6_through_catalog(duck, gateway, data)
+            )
         targets = [task.file.file_path.removeprefix("s3:/") for task in tasks]
         with behind_nginx(gateway, targets, folder) as (nginx, port):
             urls = [f"http://{LOOPBACK}:{port}{target}" for target in targets]
             query = Q6.format(source="read_parquet(?)")
-            return _best(
+            return best_in_duckdb(
                 nginx, lambda duck: _check(data, duck.execute(query, [urls]).fetchall()[0][0])
             )
 
 
-def _best(server: Process, query: Callable[[duckdb.DuckDBPyConnection], None]) -> Usage:
+def best_in_duckdb(server: Process, query: Callable[[duckdb.DuckDBPyConnection], None]) -> Usage:
     def once() -> Usage:
         with duckdb_with(*EXTENSIONS) as connection:
             return usage_during(server, lambda: query(connection))

@@ -1,16 +1,26 @@
 //! The web console: pages for a person who wants to see what a topic holds, and how to read it.
 //!
 //! Pages are rendered here and run no script, so the content security policy can forbid scripts altogether. Templates
-//! escape every value. Records come from the same objects, and through the same session, as over S3.
+//! escape every value. Records come through the same session as over S3, and so under the same rules. All that a page
+//! shows follows from its address.
 
+mod cursor;
 mod download;
+mod fields;
+mod layout;
 mod login;
 mod page;
-mod preview;
+mod paging;
 mod problem;
 mod query;
+mod record;
+mod records;
+mod search;
 mod sign_on;
 mod snippets;
+mod sql;
+mod table;
+mod text;
 mod timeline;
 mod topic;
 mod topics;
@@ -27,7 +37,9 @@ pub(crate) use self::page::PATH;
 use self::page::Reply;
 use self::problem::Problem;
 use self::query::Query;
+use self::record::Address;
 pub(crate) use self::snippets::{Client, Destination};
+use self::topic::Visit;
 use crate::auth::{IdentityProvider, Principal, Users};
 
 pub(crate) struct Console {
@@ -111,12 +123,34 @@ async fn route(
     query: Query<'_>,
     listener_url: &str,
 ) -> Result<Reply, Problem> {
-    let decoded = |name| percent_decode_str(name).decode_utf8_lossy();
-    match path.split('/').collect::<Vec<_>>()[..] {
+    let steps = Vec::from_iter(
+        path.split('/')
+            .map(|it| percent_decode_str(it).decode_utf8_lossy()),
+    );
+    let visit = |topic| Visit {
+        principal,
+        topic,
+        query,
+        listener_url,
+    };
+    match Vec::from_iter(steps.iter().map(AsRef::as_ref))[..] {
         [""] => topics::show(principal, query).await,
-        ["topics", name] => topic::show(principal, &decoded(name), query, listener_url).await,
-        ["topics", name, "download"] => {
-            download::send(&principal.user, &decoded(name), query).await
+        ["topics", name] => topic::show(visit(name), None).await,
+        ["topics", name, "download"] => download::send(visit(name)).await,
+        ["topics", name, "records", partition, offset]
+            if let Some(address) = Address::parse(name, partition, offset) =>
+        {
+            record::show(principal, address).await
+        }
+        [
+            "topics",
+            name,
+            "records",
+            partition,
+            offset,
+            side @ ("key" | "value"),
+        ] if let Some(address) = Address::parse(name, partition, offset) => {
+            record::send_bytes(principal, address, side).await
         }
         _ => Err(Problem::new(
             StatusCode::NOT_FOUND,

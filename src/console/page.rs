@@ -2,8 +2,8 @@
 
 use askama::Template;
 use http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, LOCATION, REFERRER_POLICY,
-    X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, LOCATION,
+    REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use http::{HeaderValue, Response, StatusCode};
 use s3s::Body;
@@ -41,6 +41,15 @@ pub(super) fn asset(content_type: &'static str, text: &'static str) -> Reply {
         content_type,
         bytes::Bytes::from(text).into(),
     )
+}
+
+/// The `name` is made of a topic's, and so needs no escaping.
+pub(super) fn attachment(mut reply: Reply, name: &str) -> Reply {
+    let value = format!("attachment; filename=\"{name}\"").parse();
+    reply
+        .headers_mut()
+        .extend(value.map(|value| (CONTENT_DISPOSITION, value)));
+    reply
 }
 
 pub(super) fn redirect(target: &str) -> Reply {

@@ -11,6 +11,8 @@ pub(super) struct Problem {
     status: StatusCode,
     pub title: &'static str,
     pub advice: String,
+    /// A link, with its label.
+    way_out: Option<(&'static str, String)>,
     is_failed_login: bool,
 }
 
@@ -27,8 +29,13 @@ impl Problem {
             status,
             title,
             advice: advice.into(),
+            way_out: None,
             is_failed_login: false,
         }
+    }
+
+    pub fn leading_to(self, way_out: Option<(&'static str, String)>) -> Self {
+        Self { way_out, ..self }
     }
 
     pub fn reply(&self, principal: Option<&Principal>) -> Reply {
@@ -53,9 +60,8 @@ impl From<Error> for Problem {
             Error::NoSuchKey(_) => (StatusCode::NOT_FOUND, "No such records"),
             Error::Denied(_) => (StatusCode::FORBIDDEN, "You may not read this"),
             Error::LoginRefused(_) => (StatusCode::FORBIDDEN, "Kafka refused your login"),
-            Error::InvalidArgument(_) | Error::TooLarge(_) => {
-                (StatusCode::BAD_REQUEST, "That is too much at once")
-            }
+            Error::InvalidArgument(_) => (StatusCode::BAD_REQUEST, "That cannot be done"),
+            Error::TooLarge(_) => (StatusCode::BAD_REQUEST, "That is too much at once"),
             Error::Unavailable(_) => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "Kafka or the registry does not answer",

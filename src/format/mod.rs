@@ -6,6 +6,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
+//! | `find` | the rows of a rendered file that a person looks for |
 //! | `iceberg` | a table's metadata, over files that exist already, and an archive's |
 //! | `render` | a range of records to one file |
 //! | `decode` | keys and values to rows |
@@ -21,6 +22,7 @@ pub(crate) mod buffers;
 mod decode;
 mod encode;
 mod error;
+mod find;
 #[cfg(any(test, feature = "_fuzz"))]
 pub(crate) mod fuzz;
 mod iceberg;
@@ -38,6 +40,7 @@ pub(crate) use decode::{
 };
 pub(crate) use encode::{ColumnSummary, FileFormat, RENDERER_VERSION, Role};
 pub(crate) use error::RenderError;
+pub(crate) use find::{Criteria, Kind, Match, NOT_TEXT, RenderedFile, Step, Value, Way, ways};
 pub(crate) use iceberg::{
     DataFile, DeleteFile, Deletes, Filter, Listing, MOST_MANIFEST_PARTS, Manifest, ManifestName,
     MetadataPath, PAST_SNAPSHOT_ID, PartitionTotals, Snapshot, Span, Statistics, Table, Unreadable,

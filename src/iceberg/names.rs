@@ -22,17 +22,9 @@ impl Named {
     }
 }
 
-pub(super) fn namespace_of(cluster: &str, kind: TableKind) -> String {
-    match kind {
-        TableKind::Records => cluster.to_owned(),
-        TableKind::Latest => format!("{cluster}_latest"),
-        TableKind::Archive => format!("{cluster}_archive"),
-    }
-}
-
 pub(super) fn kind_of(cluster: &str, namespace: &str) -> Result<TableKind, Refusal> {
     let namespace = namespace.replace(LEVEL_SEPARATOR, ".");
-    let is_named = |kind: &TableKind| namespace.eq_ignore_ascii_case(&namespace_of(cluster, *kind));
+    let is_named = |kind: &TableKind| namespace.eq_ignore_ascii_case(&kind.namespace(cluster));
     ALL_KINDS
         .into_iter()
         .find(is_named)
@@ -42,8 +34,8 @@ pub(super) fn kind_of(cluster: &str, namespace: &str) -> Result<TableKind, Refus
 /// Some clients split a name at its dots and send the parts as further levels, which this joins again.
 pub(super) fn table_name(cluster: &str, namespace: &str, table: &str) -> Result<Named, Refusal> {
     let whole = format!("{}.{table}", namespace.replace(LEVEL_SEPARATOR, "."));
-    let within = |kind| {
-        let namespace = namespace_of(cluster, kind);
+    let within = |kind: TableKind| {
+        let namespace = kind.namespace(cluster);
         let (own, rest) = whole.split_at_checked(namespace.len())?;
         let topic = rest
             .strip_prefix('.')

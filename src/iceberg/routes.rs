@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::{Client, PLANNING_WAREHOUSE};
 use super::error::{Answer, Refusal};
 use super::message::{no_content, parameter, respond};
-use super::names::{ALL_KINDS, kind_of, namespace_of, table_name};
+use super::names::{ALL_KINDS, kind_of, table_name};
 use super::vending::Engine;
 use super::{planning, tables};
 use crate::auth::Principal;
@@ -76,14 +76,14 @@ pub(super) async fn route(
             ok(json!({"defaults": {}, "overrides": overrides, "endpoints": ENDPOINTS}))
         }
         (_, ["namespaces"]) => match query("parent") {
-            None => ok(json!({"namespaces": ALL_KINDS.map(|kind| [namespace_of(cluster, kind)])})),
+            None => ok(json!({"namespaces": ALL_KINDS.map(|kind| [kind.namespace(cluster)])})),
             Some(parent) => kind_of(cluster, &parent).and(ok(json!({"namespaces": []}))),
         },
         (&Method::HEAD, ["namespaces", namespace]) => {
             kind_of(cluster, namespace).map(|_| no_content())
         }
         (_, ["namespaces", namespace]) => {
-            let name = namespace_of(cluster, kind_of(cluster, namespace)?);
+            let name = kind_of(cluster, namespace)?.namespace(cluster);
             ok(json!({"namespace": [name], "properties": {}}))
         }
         (_, ["namespaces", namespace, "tables"]) => {

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::error::{Answer, Refusal};
 use super::message::respond;
-use super::names::namespace_of;
 use super::vending::Engine;
 use crate::auth::User;
 use crate::store::{Error, TableKind, TableName};
@@ -38,9 +37,10 @@ pub(super) async fn list(
     let mut names = user.session.tables(kind).await?;
     names.retain(|name| page_token.as_ref().is_none_or(|last| name > last));
     let next = (names.len() > size).then(|| &names[size - 1]);
-    let identifiers = names.iter().take(size).map(
-        |name| json!({"namespace": [namespace_of(&user.settings.cluster, kind)], "name": name}),
-    );
+    let identifiers = names
+        .iter()
+        .take(size)
+        .map(|name| json!({"namespace": [kind.namespace(&user.settings.cluster)], "name": name}));
     Ok(respond(
         StatusCode::OK,
         &json!({"identifiers": identifiers.collect::<Value>(), "next-page-token": next}),

@@ -121,6 +121,16 @@ impl TopicRegistry {
         Ok(schemas)
     }
 
+    /// That of a value schema, without its references.
+    pub async fn text(&self, id: SchemaId) -> Result<Option<String>, Error> {
+        let answer = self
+            .registry
+            .client
+            .schema(&self.subjects.values.name, id)
+            .await?;
+        Ok(answer.found().map(|it| it.text))
+    }
+
     /// The latest version of the values' subject. A refusal gives `None`: records that need the subject will report it.
     pub async fn latest(&self) -> Result<Option<SchemaId>, Error> {
         match self.registry.latest(&self.subjects.values).await {

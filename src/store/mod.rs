@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `assembly` | opens and closes the parts that all users share |
 //! | `session`, `overview` | the one way in for a user |
+//! | `search` | finding records for a person |
 //! | `archiving` | writing topics to their archives |
 //! | `tables` | snapshots, manifests, unmeasured files and scans' plans |
 //! | `listing` | pages of keys, and their tokens |
@@ -47,6 +48,7 @@ mod objects;
 mod overview;
 mod render;
 mod replication;
+mod search;
 mod session;
 mod state;
 mod tables;
@@ -60,13 +62,13 @@ pub(crate) use access::{alias, is_hidden};
 pub(crate) use archiving::{ArchiveStatus, Archiver, check_archive};
 pub(crate) use assembly::Store;
 pub(crate) use counters::{Counted, Counters};
-pub(crate) use edges::Precision;
 pub(crate) use error::{Error, OpenError};
-pub(crate) use indexing::{IndexState, IndexStatus, Indexer};
+pub(crate) use indexing::{IndexState, IndexStatus, Indexer, retrying};
 pub(crate) use listing::{ListRequest, Page, Position};
 pub(crate) use objects::{FileRange, FileSender, Object};
 pub(crate) use overview::Overview;
 pub(crate) use replication::IndexTopic;
+pub(crate) use search::{Direction, Found, FoundRow, Sought};
 pub(crate) use session::Session;
 pub(crate) use state::ScanRequest;
 pub(crate) use tables::{Accepts, Planned, PlannedFile, Scan, TableName, TableReader};

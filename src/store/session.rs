@@ -19,7 +19,7 @@ use crate::format::TableKind;
 pub(crate) struct Session {
     pub(super) access: Access,
     pub(super) reads: Reads,
-    edges: Edges,
+    pub(super) edges: Edges,
     tables: Arc<Tables>,
     counters: Counters,
 }
@@ -183,9 +183,10 @@ impl Session {
         Box::pin(self.tables.plan(&self.reads.objects, topic, scan, patience)).await
     }
 
-    pub async fn overview(&self, bucket: &str) -> Result<Overview, Error> {
+    pub async fn overview(&self, bucket: &str, kind: TableKind) -> Result<Overview, Error> {
         let topic = self.counted(self.access.topic(bucket, Ask::Afresh).await?);
-        Overview::new(topic, self.reads.objects.clone(), self.edges.clone()).await
+        let (objects, edges) = (self.reads.objects.clone(), self.edges.clone());
+        Box::pin(Overview::new((topic, kind), objects, edges, &self.tables)).await
     }
 
     /// For a request that may [ask again](asking_again). It counts the first time.

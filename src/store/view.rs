@@ -71,6 +71,11 @@ impl View {
         self.like(table.converting_options(), self.archived.clone())
     }
 
+    /// The same columns, for ranges of any length. A table would take those for its own pieces.
+    pub fn for_excerpts(&self) -> Arc<Self> {
+        self.like(self.options.clone().for_excerpts(), None)
+    }
+
     /// The same, but of the records that an archived file has.
     pub fn of_archived(&self, file: &FileName) -> Arc<Self> {
         self.like(self.options.clone(), Some(file.clone()))

@@ -96,10 +96,11 @@ class Crawl:
         assert page.status == 200
         self.note("console", page)
         links = {unescape(it) for it in LINK.findall(page.body.decode())}
+        links |= {f"{first}/records/0/{offset}/value" for offset in (4, 9)}
+        links |= {f"{first}?text=hush", f"{first}?only=bad"}
         for link in links:
-            target = first + link if link.startswith("?") else link
-            if target.startswith(first):
-                self.note("console", send(self.gateway, target, headers=cookie))
+            if link.startswith(first) and "step=" not in link:
+                self.note("console", send(self.gateway, link, headers=cookie))
         for key in S3(self.gateway).keys(self.topic):
             partition, start, end = key.removesuffix(".avro").split("-")
             for raw in ("", "on"):

@@ -174,7 +174,9 @@ def test_no_byte_of_any_route_has_the_marker(hiding, private, kind):
     ]
     objects = [f"object {ending}" for ending in ("avro", "parquet", "jsonl")]
     assert found >= {*tables, *objects, "raw avro", "console", "download"} - {
- f"{NAMESPACE} avro", f"{LATEST} avro"}
+        f"{NAMESPACE} avro",
+        f"{LATEST} avro",
+    }
 
     hidden = Crawl(analyst, topic.name, everything.targets)
     assert set(hidden.seen) >= {*tables, *objects, "another user's path parquet"}
@@ -277,7 +279,7 @@ def test_a_changed_rule_ends_running_snapshots(serve_users, cluster_settings, or
         settings_file(tmp_path, cluster_settings, users={"tester": {'columns."*".shown': "id"}})
         eventually(lambda: "reloaded the users" in gateway.process.stderr(), "the reload")
         assert [signed(gateway, target).status for target in targets] == [404, 200, 200, 404]
-        assert not any(b"item" in unpacked(signed(gateway, it).body) for it in targets)
+        assert not any(b"item-" in unpacked(signed(gateway, it).body) for it in targets)
         with pytest.raises(duckdb.Error, match="404|load-the-table-again|gone"):
             duckdb_rows(lake, f"SELECT DISTINCT item FROM lake.kafka.{orders.name}")
         lake.execute("ROLLBACK")

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from harness.browser import cookie_of
 from harness.gateway import Login, run, settings_file
 from harness.iceberg import NAMESPACE, TABLES, Rest, duckdb_attached, pyiceberg_on
 from harness.metrics import metric
@@ -14,6 +15,7 @@ from harness.process import LOOPBACK, eventually, serving
 from harness.proxy import Fault, broken, proxy
 from harness.stand_ins import start_stand_in
 from harness.topic import Topic, producer
+from harness.wire import send
 from tests.archive.support import ARCHIVED, archived, assert_values, command, empty_kafka, status
 from tests.support import failure, numbered
 
@@ -38,6 +40,8 @@ def test_archiving_resumes_after_the_store_was_away(archiving, new_topic, minio,
             assert reply.status == 503
             assert "archive-status" in json.loads(reply.body)["error"]["message"]
             assert str(relay.port) not in reply.body.decode()
+            page = f"/_console/topics/{topic.name}/records/0/3"
+            assert send(reader, page, headers=cookie_of(reader)).status == 503
 
             gateway = archiving(topic, settings)
             eventually(lambda: status(gateway, topic).get("error"), "an error")

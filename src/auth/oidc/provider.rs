@@ -157,7 +157,8 @@ impl IdentityProvider {
         .await?;
         // A published key that could sign too, as a shared secret can, proves nothing.
         let verifies = |key: &Jwk| {
-            !matches!(key.algorithm, AlgorithmParameters::OctetKey(_))
+            use AlgorithmParameters::{EllipticCurve, OctetKeyPair, RSA};
+            matches!(key.algorithm, RSA(_) | EllipticCurve(_) | OctetKeyPair(_))
                 && key.common.public_key_use != Some(PublicKeyUse::Encryption)
         };
         let keys = set

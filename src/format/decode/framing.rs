@@ -114,6 +114,17 @@ pub(crate) enum TableKind {
     Archive,
 }
 
+impl TableKind {
+    /// That of such tables in the catalog.
+    pub fn namespace(self, cluster: &str) -> String {
+        match self {
+            Self::Records => cluster.to_owned(),
+            Self::Latest => format!("{cluster}_latest"),
+            Self::Archive => format!("{cluster}_archive"),
+        }
+    }
+}
+
 /// How a topic's keys and values are read.
 #[derive(Clone, Debug, Serialize)]
 pub(in crate::format) struct Framing {

@@ -15,6 +15,7 @@ mod dialects;
 mod framing;
 mod json;
 mod odd;
+pub(super) mod parquet;
 mod projected;
 mod protobuf;
 mod scalar;

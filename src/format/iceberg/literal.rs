@@ -10,7 +10,7 @@ use crate::format::schema::Type;
 
 /// `None` where engines may read the literal in more than one way. Clients send it as the user wrote it, or in the
 /// column's own units.
-pub(super) fn literal(value: &Value, ty: &Type) -> Option<Bound> {
+pub(in crate::format) fn literal(value: &Value, ty: &Type) -> Option<Bound> {
     let (text, whole) = (value.as_str(), value.as_i64().map(i128::from));
     let micros = |time: Timestamp| i128::from(time.as_microsecond());
     let in_utc = |text: &str| {

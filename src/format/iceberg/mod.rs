@@ -32,6 +32,7 @@ mod table;
 pub(crate) use archived::{PartitionTotals, places};
 pub(crate) use deletes::{DeleteFile, Deletes, guard};
 pub(crate) use filter::Filter;
+pub(super) use literal::literal;
 pub(crate) use manifest::{DataFile, Manifest};
 pub(crate) use paths::{MOST_MANIFEST_PARTS, ManifestName, MetadataPath, Span, Unreadable};
 pub(crate) use snapshot::{Listing, PAST_SNAPSHOT_ID, Snapshot};

@@ -81,6 +81,15 @@ impl Table {
         file.json.conformance(&self.target.json)
     }
 
+    /// With the `kafka_*` ones.
+    pub(in crate::format) fn all_columns(&self) -> Vec<Column> {
+        self.columns
+            .iter()
+            .cloned()
+            .chain(envelope::columns())
+            .collect()
+    }
+
     pub fn has_inferred_columns(&self) -> bool {
         self.target.json.has_column()
     }

@@ -17,6 +17,8 @@ pub(crate) struct RenderOptions {
     pub(in crate::format) encoding: Encoding,
     pub(in crate::format) target: Option<Arc<Target>>,
     pub(in crate::format) redaction: Option<Arc<Redaction>>,
+    /// It changes no byte, and only gives these objects an identity of their own.
+    pub(in crate::format) is_excerpt: bool,
 }
 
 /// The table that a file is rendered to, in place of the columns that its own records would give it.
@@ -55,12 +57,20 @@ impl RenderOptions {
             encoding: Encoding::new(format, topic),
             target: None,
             redaction: None,
+            is_excerpt: false,
         }
     }
 
     pub fn for_table(self, table: TableKind) -> Self {
         Self {
             framing: self.framing.for_table(table),
+            ..self
+        }
+    }
+
+    pub fn for_excerpts(self) -> Self {
+        Self {
+            is_excerpt: true,
             ..self
         }
     }

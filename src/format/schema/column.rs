@@ -198,7 +198,7 @@ impl Type {
     }
 
     /// Bytes count as text too.
-    pub(super) fn is_text(&self) -> bool {
+    pub fn is_text(&self) -> bool {
         matches!(self, Self::String | Self::Bytes)
     }
 

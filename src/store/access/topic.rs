@@ -240,6 +240,21 @@ impl AuthorizedTopic {
         answer.await.map_err(|error| self.explain(error))
     }
 
+    /// For each partition, an offset before which every record is stamped before that time. `bounds` must be known first.
+    pub async fn proved_older(&self, bounds: &[Bounds], time_ms: i64) -> Result<Vec<i64>, Error> {
+        let answers = self
+            .match_time(&Vec::from_iter(0..bounds.len() as i32), time_ms)
+            .await?;
+        let offset = |(answer, Bounds { offsets, .. }): (&TimeMatch, &Bounds)| match answer.is_first
+        {
+            true => answer
+                .found
+                .map_or(offsets.end, |found| found.offset.min(offsets.end)),
+            false => 0,
+        };
+        Ok(answers.iter().zip(bounds).map(offset).collect())
+    }
+
     /// Whether the partition's log still has the batch that `evidence` names, as of the last look at its bounds.
     pub async fn log_holds(&self, partition: i32, evidence: Evidence) -> Result<bool, Error> {
         let leader_epoch = || {

@@ -2,6 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::chart::ChartEdges;
 use super::search::{Probes, Search, earliest_edge};
 use crate::kafka::{Bounds, TimeMatch};
 use crate::store::access::AuthorizedTopic;
@@ -17,11 +18,12 @@ const CHART_RESOLUTION: u64 = 1000;
 #[derive(Clone, Default)]
 pub(in crate::store) struct Edges {
     probes: Probes,
+    chart: ChartEdges,
 }
 
 /// How much of Kafka's word is checked against the records.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Precision {
+pub(in crate::store) enum Precision {
     /// All of it.
     Exact,
     /// Only where it looks wrong, unless it then is. That is enough for a chart of many times.
@@ -57,6 +59,43 @@ impl Edges {
             .buffered(PARTITIONS_AT_ONCE)
             .try_collect()
             .await
+    }
+
+    /// Like [`Self::find`] for a chart, but it asks only for the edges that it does not remember.
+    pub async fn for_chart(
+        &self,
+        topic: &AuthorizedTopic,
+        partitions: &[(i32, Bounds)],
+        times: &[i64],
+    ) -> Result<Vec<Vec<i64>>, Error> {
+        let remembered = |partition| {
+            Vec::from_iter(
+                times
+                    .iter()
+                    .map(|&time| self.chart.get(topic.id(), partition, time)),
+            )
+        };
+        let mut edges = Vec::from_iter(partitions.iter().map(remembered));
+        let rows = Vec::from_iter((0..partitions.len()).filter(|&row| edges[row].contains(&None)));
+        let columns = Vec::from_iter(
+            (0..times.len()).filter(|&column| rows.iter().any(|&row| edges[row][column].is_none())),
+        );
+        let asked = Vec::from_iter(rows.iter().map(|&row| partitions[row].clone()));
+        let missing = Vec::from_iter(columns.iter().map(|&column| times[column]));
+        for (&row, found) in rows
+            .iter()
+            .zip(self.find(topic, &asked, &missing, Precision::Chart).await?)
+        {
+            for (&column, edge) in columns.iter().zip(found) {
+                self.chart
+                    .keep(topic.id(), &partitions[row], times[column], edge);
+                edges[row][column] = Some(edge);
+            }
+        }
+        Ok(edges
+            .into_iter()
+            .map(|own| own.into_iter().flatten().collect())
+            .collect())
     }
 
     /// `questions` are times, each with Kafka's answer.

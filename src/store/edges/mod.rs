@@ -4,10 +4,10 @@
 //! the partition's end if there is none. Kafka's time index only says where to start looking: it also matches
 //! transaction markers, which carry the broker's clock, and one record stamped far ahead answers for every later time.
 
+mod chart;
 mod find;
 mod search;
 mod strays;
 mod times;
 
-pub(super) use find::Edges;
-pub(crate) use find::Precision;
+pub(super) use find::{Edges, Precision};

@@ -308,7 +308,7 @@ fn ago(age: Duration) -> i64 {
 }
 
 /// Repeats `attempt`, which asks for new bounds each time, while records vanish from under it.
-pub(in crate::store) async fn retrying<T, F: Future<Output = Result<T, Error>>>(
+pub(crate) async fn retrying<T, F: Future<Output = Result<T, Error>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Error> {
     let mut tries = 1;

@@ -11,7 +11,7 @@ mod scheduler;
 pub(super) use contents::Contents;
 pub(super) use coverage::Coverage;
 pub(crate) use indexer::Indexer;
-pub(super) use measure::retrying;
+pub(crate) use measure::retrying;
 pub(super) use pieces::{Measuring, Progress};
 pub(crate) use scheduler::{IndexState, IndexStatus};
 pub(super) use scheduler::{Reason, Scheduler};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::freshness::Trust;
 use super::rendering::Demand;
-use super::stored::Objects;
+use super::stored::{Found, Objects};
 use crate::store::error::Error;
 use crate::store::render::Priority;
 use crate::store::state::{Disk, Fit, Measurement, Oversize};
@@ -21,13 +21,7 @@ pub(in crate::store) enum Known {
 }
 
 impl Objects {
-    /// For a client that waits for this very object.
-    pub async fn measure(&self, object: &AuthorizedObject) -> Result<Arc<Measurement>, Error> {
-        let known = self.known(object, Fit::Whole, Trust::IfFresh).await?;
-        self.measure_from(object, known).await
-    }
-
-    /// Likewise, with what is `known` of it as a whole.
+    /// For a client that waits for this very object, with what is `known` of it as a whole.
     pub(super) async fn measure_from(
         &self,
         object: &AuthorizedObject,
@@ -54,6 +48,34 @@ impl Objects {
         };
         let known = self.known(object, fit, trust).await?;
         self.measure_for(object, known, demand).await
+    }
+
+    /// Likewise, but at any `priority`.
+    pub async fn measure_at(
+        &self,
+        priority: Priority,
+        object: &AuthorizedObject,
+        fit: Fit,
+    ) -> Result<Option<Arc<Measurement>>, Error> {
+        let demand = Demand {
+            fit,
+            ..Demand::whole(priority)
+        };
+        let known = self.known(object, fit, demand.trust).await?;
+        self.measure_for(object, known, demand).await
+    }
+
+    /// For a reader within the gateway. The caller must have seen from the bounds that the range is readable.
+    pub async fn file(
+        &self,
+        object: &AuthorizedObject,
+        priority: Priority,
+    ) -> Result<(Arc<Measurement>, File), Error> {
+        let stored = match self.find(object, Trust::IfFresh).await? {
+            Found::Whole(stored) => stored,
+            Found::Wanting(held) => self.render(object, held, priority).await?,
+        };
+        Ok((stored.measurement, stored.file.file().try_clone()?))
     }
 
     /// What the index has of the object. This renders nothing.

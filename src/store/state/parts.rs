@@ -99,7 +99,7 @@ pub(in crate::store) struct UnmeasuredRun {
 }
 
 /// What a client asks of a scan's plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ScanRequest {
     /// Without one, the scan sees the present.
     pub snapshot_id: Option<i64>,

@@ -43,7 +43,6 @@ impl Ladder {
         mut times: Vec<i64>,
     ) -> Result<Self, Error> {
         let leader_epochs = Vec::from_iter(bounds.iter().map(|one| one.leader_epoch));
-        let partitions = &Vec::from_iter(0..bounds.len() as i32);
         let known = Some(&self.rungs).filter(|_| self.leader_epochs == leader_epochs);
         times.retain(|&time| time > 0);
         times.sort_unstable();
@@ -52,17 +51,10 @@ impl Ladder {
             if let Some(offsets) = known.and_then(|rungs| rungs.get(&time)) {
                 return Ok((time, Arc::clone(offsets)));
             }
-            let answers = Box::pin(topic.match_time(partitions, time)).await?;
-            let offsets = answers
-                .iter()
-                .zip(bounds)
-                .map(|(answer, Bounds { offsets, .. })| match answer.is_first {
-                    true => answer
-                        .found
-                        .map_or(offsets.end, |found| found.offset.min(offsets.end)),
-                    false => 0,
-                });
-            Ok::<_, Error>((time, offsets.collect()))
+            Ok::<_, Error>((
+                time,
+                Box::pin(topic.proved_older(bounds, time)).await?.into(),
+            ))
         };
         let rungs = stream::iter(times)
             .map(rung)

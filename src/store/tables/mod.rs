@@ -28,6 +28,7 @@ mod prefetch;
 mod service;
 mod unmeasured;
 
+pub(super) use latest::NewestFile;
 pub(crate) use load::Accepts;
 pub(crate) use plan::PlannedFile;
 pub(crate) use planner::{Planned, Scan};

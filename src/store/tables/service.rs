@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::archived::{history, lists, reads};
 use super::first_read::{FirstReads, Read, describe};
-use super::latest::BUILT;
+use super::latest::{self, BUILT, NewestFile};
 use super::load::{Accepts, Load, Loader};
 use super::manifests::{changed, no_time_travel};
 use super::planner::{Planned, Planner, Scan};
@@ -22,7 +22,7 @@ use crate::store::error::Error;
 use crate::store::indexing::{Measuring, Progress, Reason, Scheduler};
 use crate::store::keys::{ArchivedKey, Key, UnmeasuredKey};
 use crate::store::objects::{Content, Object, Objects, Reads, Trust};
-use crate::store::state::State;
+use crate::store::state::{ScanRequest, State};
 use crate::store::tasks::Tasks;
 use crate::store::view::View;
 
@@ -161,6 +161,42 @@ impl Tables {
             metadata,
             is_measured: load.listed().unmeasured.is_empty(),
         })
+    }
+
+    /// The files of its table of newest values. If that is not ready in time, the error says how far it has come.
+    pub async fn newest_files(
+        &self,
+        objects: &Objects,
+        topic: &AuthorizedTopic,
+        patience: Duration,
+    ) -> Result<Vec<NewestFile>, Error> {
+        let reader = TableReader {
+            accepts: Accepts::Measured,
+            patience,
+            needs_stand_ins: false,
+        };
+        Box::pin(self.load(
+            objects,
+            (async { Ok(topic.clone()) }, TableKind::Latest),
+            reader,
+        ))
+        .await?;
+        let (view, progress) = (
+            View::of_table(topic.clone(), TableKind::Latest),
+            Progress::default(),
+        );
+        let load = self
+            .loader
+            .newest_load(&view)
+            .await
+            .ok_or_else(|| changed(&view))?;
+        let (files, measuring) = (
+            &self.loader.files,
+            Measuring::for_table(objects, &view, Trust::IfFresh, &progress),
+        );
+        let planned =
+            latest::plan(files, measuring, load.snapshot.id, &ScanRequest::default()).await?;
+        latest::with_dead_rows(files, measuring, &planned).await
     }
 
     /// Whether its table of newest values has been loaded within the last day, here or at a gateway that shares the index.

@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::store::Precision;
+use crate::store::edges::Precision;
 
 const MINUTE: i64 = 60_000;
 /// 2020-12-01T00:00Z.
@@ -38,8 +38,9 @@ impl Rig {
     }
 
     async fn edges(&self, times: &[i64], precision: Precision) -> Vec<i64> {
-        let overview = self.user.overview("t").await.unwrap();
-        let edges = overview.edges(0..1, times, precision);
+        let topic = self.user.access.topic("t", Ask::Afresh).await.unwrap();
+        let partitions = Vec::from_iter((0..).zip(topic.all_bounds().await.unwrap()));
+        let edges = self.user.edges.find(&topic, &partitions, times, precision);
         edges.await.unwrap().remove(0)
     }
 

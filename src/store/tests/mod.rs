@@ -20,6 +20,7 @@ mod registry;
 mod retention;
 mod scale;
 mod scheduling;
+mod search;
 mod segments;
 mod shapes;
 mod successors;

@@ -9,6 +9,8 @@ use parquet::record::Field;
 
 use super::*;
 use crate::sim::Fault;
+use crate::store::render::Priority;
+use crate::store::state::Fit;
 
 const SEGMENT: i64 = 100_000;
 const ONE_PERMIT: &str = r#"memory.bytes = "64MiB""#;
@@ -40,8 +42,11 @@ impl Rig {
 
     async fn measure_parquet(&self, range: Range<i64>) -> Measurement {
         let object = parquet_view(&self.user).await.object(0, range);
-        let measured = self.user.reads.objects.measure(&object).await;
-        Arc::unwrap_or_clone(measured.unwrap())
+        let objects = &self.user.reads.objects;
+        let measured = objects
+            .measure_at(Priority::Read, &object, Fit::Whole)
+            .await;
+        Arc::unwrap_or_clone(measured.unwrap().unwrap())
     }
 }
 

@@ -134,7 +134,7 @@ async fn a_tail_is_not_joined_to_the_log_of_a_leader_who_lost_it() {
     rig.produce(0, 2);
     rig.get("0-0-2.avro").await.unwrap();
     rig.produce(0, 2);
-    rig.user.overview("t").await.unwrap();
+    rig.user.overview("t", TableKind::Records).await.unwrap();
     // The gateway remembers the bounds, and so learns of the election only from its fetch.
     rig.cluster.truncate("t", 0, 0);
     (rig.cluster).produce("t", 0, &vec![Message::new("other"); 4]);

@@ -1,24 +1,13 @@
-//! An archived value on its way from Parquet's columns to a row. It is never stored.
+//! The schema of archived values, whose decoder places their tokens in a row.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::format::decode::decoder::{DatumSchema, Decoded, Decoder};
-use crate::format::row::{Cell, Row, Slot, Unscaled};
+use crate::format::decode::parquet::{Token, Tokens};
+use crate::format::row::{Cell, Row, Slot};
 use crate::format::schema::{Binding, Column, StoredColumns};
-
-/// Each value starts with one of these.
-pub(super) const NULL: u8 = 0;
-pub(super) const BOOLEAN: u8 = 1;
-pub(super) const INTEGER: u8 = 2;
-pub(super) const REAL: u8 = 3;
-pub(super) const DECIMAL: u8 = 4;
-/// These three go on with a count of four bytes.
-pub(super) const BYTES: u8 = 5;
-pub(super) const LIST: u8 = 6;
-pub(super) const MAP: u8 = 7;
-pub(super) const STRUCT: u8 = 8;
 
 /// The columns of a schema that archived records were written with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,59 +42,6 @@ impl DatumSchema for ArchivedWriter {
 /// The value of a writer whose one column is text.
 pub(in crate::format) fn only_text(datum: &[u8]) -> Option<&[u8]> {
     Tokens(datum).bytes()
-}
-
-pub(super) enum Token<'a> {
-    Scalar(Cell<'a>),
-    /// So many items follow, or so many pairs of a key and a value.
-    List(usize),
-    Map(usize),
-    Struct,
-}
-
-pub(super) struct Tokens<'a>(pub &'a [u8]);
-
-impl<'a> Tokens<'a> {
-    pub fn take(&mut self) -> Option<Token<'a>> {
-        let cell = match *self.0.split_off_first()? {
-            BOOLEAN => (self.word()? == [1]).into(),
-            INTEGER => Cell::Integer(i64::from_le_bytes(self.word()?)),
-            REAL => Cell::Real(f64::from_le_bytes(self.word()?)),
-            DECIMAL => Cell::Decimal(Unscaled(i128::from_le_bytes(self.word()?))),
-            BYTES => {
-                let length = self.count()?;
-                Cell::Borrowed(self.0.split_off(..length)?)
-            }
-            LIST => return self.count().map(Token::List),
-            MAP => return self.count().map(Token::Map),
-            STRUCT => return Some(Token::Struct),
-            _ => Cell::Null,
-        };
-        Some(Token::Scalar(cell))
-    }
-
-    /// `None` for a null.
-    pub fn bytes(&mut self) -> Option<&'a [u8]> {
-        match self.take()? {
-            Token::Scalar(Cell::Borrowed(bytes)) => Some(bytes),
-            _ => None,
-        }
-    }
-
-    pub fn integer(&mut self) -> Option<i64> {
-        match self.take()? {
-            Token::Scalar(Cell::Integer(value)) => Some(value),
-            _ => None,
-        }
-    }
-
-    fn count(&mut self) -> Option<usize> {
-        Some(u32::from_le_bytes(self.word()?) as usize)
-    }
-
-    fn word<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
-    }
 }
 
 struct Placing(Vec<Binding>);

@@ -4,14 +4,10 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use parquet::file::reader::{
-    ChunkReader, FileReader, Length, RowGroupReader, SerializedFileReader,
-};
+use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 
-use super::assemble::{Node, Place, append, plan};
-use super::datum::{Token, Tokens};
-use super::leaf::Leaf;
 use super::notes::{Notes, RowNote};
+use crate::format::decode::parquet::{Leaf, Node, Place, Token, Tokens, append, plan};
 use crate::format::encode::envelope::{self, Envelope};
 use crate::format::error::RenderError;
 use crate::format::record::{Header, Record};
@@ -93,7 +89,10 @@ impl ArchivedParquet {
         let (mut noted, mut buffer) = (self.notes.each_row(), Vec::new());
         for index in 0..self.reader.num_row_groups() {
             let group = self.reader.get_row_group(index).map_err(io::Error::from)?;
-            let (mut leaves, mut left) = (leaves_of(&*group)?, group.metadata().num_rows());
+            let (mut leaves, mut left) = (
+                Leaf::all(&*group).map_err(io::Error::from)?,
+                group.metadata().num_rows(),
+            );
             let row_bytes = (group.metadata().total_byte_size() / left.max(1)).max(1);
             while let rows @ 1.. = left.min((GROUP_BYTES / row_bytes).clamp(1, GROUP_ROWS)) {
                 (leaves
@@ -118,18 +117,6 @@ impl ArchivedParquet {
         }
         Ok(())
     }
-}
-
-fn leaves_of(group: &dyn RowGroupReader) -> io::Result<Vec<Leaf>> {
-    let columns = group.metadata().columns().iter().enumerate();
-    columns
-        .map(|(index, it)| {
-            Ok(Leaf::new(
-                group.get_column_reader(index)?,
-                it.column_descr().max_def_level(),
-            ))
-        })
-        .collect()
 }
 
 /// The `kafka_*` columns of one row, in their order.

@@ -11,6 +11,9 @@ mod key_index;
 mod listing;
 mod merge;
 mod plan;
+mod rows;
 
 pub(super) use build::{BUILT, Base, build, require_all_changes};
 pub(super) use plan::plan;
+pub(in crate::store) use rows::NewestFile;
+pub(super) use rows::with_dead_rows;

@@ -1,12 +1,12 @@
 //! Puts one writer's values together again from the levels of a file's leaf columns.
 
-use super::datum::{BOOLEAN, BYTES, DECIMAL, INTEGER, LIST, MAP, NULL, REAL, STRUCT};
-use super::leaf::{Leaf, Value};
-use crate::format::primitives::big_endian;
+use super::leaf::Leaf;
+use super::tokens::{BOOLEAN, BYTES, DECIMAL, INTEGER, LIST, MAP, NULL, REAL, STRUCT};
+use crate::format::row::{Cell, Unscaled};
 use crate::format::schema::{Binding, Column, Type};
 
 /// One of the writer's columns, at any depth.
-pub(super) struct Node {
+pub(in crate::format) struct Node {
     /// The definition level at which it is not null.
     definition: i16,
     /// The places of the writer's leaves within it. There is at least one.
@@ -27,7 +27,7 @@ enum Shape {
 
 /// Where a column starts among the file's leaves, and the levels of what holds it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(in crate::format) struct Place {
     pub leaf: usize,
     definition: i16,
     repetition: i16,
@@ -42,13 +42,13 @@ impl Place {
     }
 }
 
-fn count_leaves(column: &Column) -> usize {
+pub(in crate::format) fn count_leaves(column: &Column) -> usize {
     let within: usize = column.ty.children().iter().map(count_leaves).sum();
     within.max(1) + usize::from(matches!(column.ty, Type::Map(_)))
 }
 
 /// The writer's `own` columns must be among those that are `stored` from this `place` on.
-pub(super) fn plan(own: &[Column], stored: &[Column], place: Place) -> Vec<Node> {
+pub(in crate::format) fn plan(own: &[Column], stored: &[Column], place: Place) -> Vec<Node> {
     let mut next = place.leaf;
     let starts = Vec::from_iter(stored.iter().map(|column| {
         let start = next;
@@ -117,7 +117,7 @@ impl Node {
                 out.push(NULL);
                 self.pass(leaves);
             }
-            Shape::Scalar(ty) => append_scalar(leaves[first].take()?, ty, out)?,
+            Shape::Scalar(ty) => append_scalar(leaves[first].take_cell(ty)?, out)?,
             Shape::Struct(members) => {
                 out.push(STRUCT);
                 append(members, leaves, out)?;
@@ -147,37 +147,33 @@ impl Node {
     /// What is null or empty has one entry in each of its leaves.
     fn pass(&self, leaves: &mut [Leaf]) {
         for &leaf in &self.leaves {
-            leaves[leaf].take();
+            leaves[leaf].pass();
         }
     }
 }
 
 /// Appends the next value of each column. `None` if the leaves do not fit them.
-pub(super) fn append(columns: &[Node], leaves: &mut [Leaf], out: &mut Vec<u8>) -> Option<()> {
+pub(in crate::format) fn append(
+    columns: &[Node],
+    leaves: &mut [Leaf],
+    out: &mut Vec<u8>,
+) -> Option<()> {
     columns.iter().try_for_each(|node| node.append(leaves, out))
 }
 
-fn append_scalar(value: &Value, ty: &Type, out: &mut Vec<u8>) -> Option<()> {
+fn append_scalar(cell: Cell, out: &mut Vec<u8>) -> Option<()> {
     let mut put = |tag, bytes: &[u8]| {
         out.push(tag);
         out.extend_from_slice(bytes);
     };
-    match (value, ty) {
-        (Value::Boolean(value), Type::Boolean) => put(BOOLEAN, &[u8::from(*value)]),
-        (Value::Integer(value), Type::Decimal { .. }) => {
-            put(DECIMAL, &i128::from(*value).to_le_bytes())
-        }
-        (Value::Bytes(value), Type::Decimal { .. }) => {
-            put(DECIMAL, &big_endian::signed(value.data())?.to_le_bytes())
-        }
-        (
-            Value::Integer(value),
-            Type::Int | Type::Long | Type::Date | Type::Timestamp | Type::TimestampTz,
-        ) => put(INTEGER, &value.to_le_bytes()),
-        (Value::Real(value), Type::Float | Type::Double) => put(REAL, &value.to_le_bytes()),
-        (Value::Bytes(value), Type::String | Type::Bytes) => {
-            put(BYTES, &(value.len() as u32).to_le_bytes());
-            out.extend_from_slice(value.data());
+    match cell {
+        Cell::False | Cell::True => put(BOOLEAN, &[u8::from(cell == Cell::True)]),
+        Cell::Decimal(Unscaled(digits)) => put(DECIMAL, &digits.to_le_bytes()),
+        Cell::Integer(value) => put(INTEGER, &value.to_le_bytes()),
+        Cell::Real(value) => put(REAL, &value.to_le_bytes()),
+        Cell::Borrowed(bytes) => {
+            put(BYTES, &(bytes.len() as u32).to_le_bytes());
+            out.extend_from_slice(bytes);
         }
         _ => return None,
     }

@@ -3,15 +3,20 @@
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::{ParquetError, Result};
+use parquet::file::reader::RowGroupReader;
 
-pub(super) enum Value {
+use crate::format::primitives::big_endian;
+use crate::format::row::{Cell, Unscaled};
+use crate::format::schema::Type;
+
+enum Value {
     Boolean(bool),
     Integer(i64),
     Real(f64),
     Bytes(ByteArray),
 }
 
-pub(super) struct Leaf {
+pub(in crate::format) struct Leaf {
     reader: ColumnReader,
     /// The definition level of an entry that has a value.
     deepest: i16,
@@ -52,15 +57,39 @@ impl Entries {
 }
 
 impl Leaf {
-    pub fn new(reader: ColumnReader, deepest: i16) -> Self {
-        Self {
-            reader,
-            deepest,
+    pub fn of(group: &dyn RowGroupReader, index: usize) -> Result<Self> {
+        Ok(Self {
+            reader: group.get_column_reader(index)?,
+            deepest: group
+                .metadata()
+                .column(index)
+                .column_descr()
+                .max_def_level(),
             entries: Entries::default(),
             next_entry: 0,
             next_value: 0,
             row_start: 0,
-        }
+        })
+    }
+
+    pub fn all(group: &dyn RowGroupReader) -> Result<Vec<Self>> {
+        (0..group.num_columns())
+            .map(|index| Self::of(group, index))
+            .collect()
+    }
+
+    pub fn skip(&mut self, rows: usize) -> Result<()> {
+        let skipped = match &mut self.reader {
+            ColumnReader::BoolColumnReader(it) => it.skip_records(rows),
+            ColumnReader::Int32ColumnReader(it) => it.skip_records(rows),
+            ColumnReader::Int64ColumnReader(it) => it.skip_records(rows),
+            ColumnReader::Int96ColumnReader(it) => it.skip_records(rows),
+            ColumnReader::FloatColumnReader(it) => it.skip_records(rows),
+            ColumnReader::DoubleColumnReader(it) => it.skip_records(rows),
+            ColumnReader::ByteArrayColumnReader(it) => it.skip_records(rows),
+            ColumnReader::FixedLenByteArrayColumnReader(it) => it.skip_records(rows),
+        };
+        exactly(rows, skipped?)
     }
 
     pub fn read(&mut self, rows: usize) -> Result<()> {
@@ -82,10 +111,7 @@ impl Leaf {
             ColumnReader::Int96ColumnReader(_) => Ok(0),
         };
         (self.next_entry, self.next_value, self.row_start) = (0, 0, 0);
-        match read? == rows {
-            true => Ok(()),
-            false => Err(ParquetError::General("a column has too few rows".into())),
-        }
+        exactly(rows, read?)
     }
 
     pub fn definition(&self) -> i16 {
@@ -96,8 +122,31 @@ impl Leaf {
         *self.entries.repetitions.get(self.next_entry).unwrap_or(&0)
     }
 
-    /// Passes an entry, and gives its value unless it is null.
-    pub fn take(&mut self) -> Option<&Value> {
+    /// Passes an entry, and gives its value unless it is null or not of that type.
+    pub fn take_cell(&mut self, ty: &Type) -> Option<Cell<'_>> {
+        Some(match (self.take()?, ty) {
+            (Value::Boolean(value), Type::Boolean) => (*value).into(),
+            (Value::Integer(value), Type::Decimal { .. }) => {
+                Cell::Decimal(Unscaled((*value).into()))
+            }
+            (Value::Bytes(value), Type::Decimal { .. }) => {
+                Cell::Decimal(Unscaled(big_endian::signed(value.data())?))
+            }
+            (
+                Value::Integer(value),
+                Type::Int | Type::Long | Type::Date | Type::Timestamp | Type::TimestampTz,
+            ) => Cell::Integer(*value),
+            (Value::Real(value), Type::Float | Type::Double) => Cell::Real(*value),
+            (Value::Bytes(value), Type::String | Type::Bytes) => Cell::Borrowed(value.data()),
+            _ => return None,
+        })
+    }
+
+    pub fn pass(&mut self) {
+        self.take();
+    }
+
+    fn take(&mut self) -> Option<&Value> {
         let (has_value, place) = (self.definition() == self.deepest, self.next_value);
         self.next_entry += 1;
         self.next_value += usize::from(has_value);
@@ -111,4 +160,10 @@ impl Leaf {
         }
         self.row_start = self.next_entry;
     }
+}
+
+fn exactly(wanted: usize, rows: usize) -> Result<()> {
+    (rows == wanted)
+        .then_some(())
+        .ok_or_else(|| ParquetError::General("a column has too few rows".into()))
 }

@@ -1,3 +1,5 @@
+mod analysts;
+
 use std::time::Duration;
 
 use std::fs;
@@ -9,7 +11,7 @@ use super::source::scope::Scope;
 use super::source::{scope, text};
 use super::*;
 
-const DOCS: &str = include_str!("../../docs/settings.md");
+const DOCS: &str = include_str!("../../../docs/settings.md");
 const SECRET: &str = "hunter2";
 
 /// A small valid file, with `lines` added to the table of `scope`.
@@ -370,7 +372,7 @@ fn the_example_in_the_docs_is_valid() {
 
 #[test]
 fn the_example_file_is_valid() {
-    let mut parts = include_str!("../../sakia.example.toml").split("${env:");
+    let mut parts = include_str!("../../../sakia.example.toml").split("${env:");
     let start = parts.next().unwrap().to_owned();
     let example = parts.fold(start, |text, part| {
         text + SECRET + part.split_once('}').unwrap().1

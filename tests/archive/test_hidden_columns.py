@@ -280,7 +280,7 @@ def test_a_changed_rule_ends_running_snapshots(serve_users, cluster_settings, or
         eventually(lambda: "reloaded the users" in gateway.process.stderr(), "the reload")
         assert [signed(gateway, target).status for target in targets] == [404, 200, 200, 404]
         assert not any(b"item-" in unpacked(signed(gateway, it).body) for it in targets)
-        with pytest.raises(duckdb.Error, match="404|load-the-table-again|gone"):
+        with pytest.raises(duckdb.Error, match=r"404|load-the-table-again|gone"):
             duckdb_rows(lake, f"SELECT DISTINCT item FROM lake.kafka.{orders.name}")
         lake.execute("ROLLBACK")
         row = duckdb_rows(lake, f"FROM lake.kafka.{orders.name} LIMIT 1")[0]

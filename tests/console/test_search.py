@@ -39,7 +39,9 @@ ORDER = record_schema(
     tags={"type": "map", "values": "string"},
 )
 PROTO = """syntax = "proto3";
-message Order { int64 id = 1; string note = 2; repeated Line lines = 3; map<string, string> tags = 4; }
+message Order {
+  int64 id = 1; string note = 2; repeated Line lines = 3; map<string, string> tags = 4;
+}
 message Line { string sku = 1; }"""
 TOMBSTONE, BAD = 40, 41
 

@@ -26,6 +26,7 @@ mod plan;
 mod planner;
 mod prefetch;
 mod service;
+mod stand_ins;
 mod unmeasured;
 
 pub(super) use latest::NewestFile;

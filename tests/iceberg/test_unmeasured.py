@@ -49,12 +49,16 @@ def cold(tmp_path_factory, cluster_settings, clicks):
     """Starts a gateway with no state at the address of the last one, which engines then keep."""
     listeners = {"listeners": [f"S3://{LOOPBACK}:{free_port()}", f"CONTROL://{ANY_PORT}"]}
     topics = {"object.offsets": WIDTH, "table.files": "unmeasured"}
+    # ClickHouse may load every table that it sees, and other topics would count as rendered.
+    users = {"tester": {"topics": [TOPIC, TIMED]}}
     with ExitStack() as running:
 
         def start():
             running.close()
             folder = tmp_path_factory.mktemp("cold")
-            config = settings_file(folder, cluster_settings, WITH_CONTROLLER | listeners, topics)
+            config = settings_file(
+                folder, cluster_settings, WITH_CONTROLLER | listeners, topics, users
+            )
             command = [binary(), "serve", "--config", config]
             return running.enter_context(start_gateway(command, folder))
 

@@ -45,6 +45,7 @@ impl Drafts {
     pub fn scratch(&self) -> Scratch {
         Scratch {
             file: tempfile::spooled_tempfile_in(0, self.folder.drafts_dir()),
+            folder: Arc::clone(&self.folder),
             room: self.room(),
         }
     }
@@ -77,17 +78,27 @@ impl Room {
 /// A nameless file, which is made only when it is first written to.
 pub(in crate::store) struct Scratch {
     file: SpooledTempFile,
+    folder: Arc<StateFolder>,
     room: Room,
 }
 
 impl Scratch {
-    pub fn into_file(self) -> io::Result<File> {
+    pub fn into_file(mut self) -> io::Result<File> {
+        self.create()?;
         self.file.into_file()
+    }
+
+    fn create(&mut self) -> io::Result<()> {
+        if !self.file.is_rolled() {
+            self.folder.restore_cache_dirs()?;
+        }
+        self.file.roll()
     }
 }
 
 impl Write for Scratch {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.create()?;
         self.room.take(bytes.len());
         self.file.write(bytes)
     }

@@ -1,5 +1,7 @@
 //! What the state folder forgets.
 
+use std::io::Write;
+
 use super::engine::reader;
 use super::*;
 
@@ -12,6 +14,18 @@ impl Rig {
         let indexed = self.store.state.on_disk(|disk| disk.index.count_objects());
         let cached = std::fs::read_dir(self.state.path().join("cache/files")).unwrap();
         (indexed.await, cached.count())
+    }
+}
+
+#[tokio::test]
+async fn a_scratch_file_is_the_first_to_need_a_deleted_state_folder() {
+    let rig = Rig::start(1).await;
+    for bytes in [&b"kept"[..], b""] {
+        let mut scratch = rig.store.state.drafts().scratch();
+        std::fs::remove_dir_all(rig.state.path()).unwrap();
+        scratch.write_all(bytes).unwrap();
+        let file = scratch.into_file().unwrap();
+        assert_eq!(file.metadata().unwrap().len(), bytes.len() as u64);
     }
 }
 

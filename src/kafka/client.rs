@@ -177,16 +177,23 @@ impl Client {
     }
 
     /// The offset at which the batches of a leader `epoch` end in the partition's present log, if it has that epoch.
+    /// No leader from before the `seen_epoch` is asked: one that has not yet heard of its successor would vouch for a lost log.
     pub async fn epoch_end(
         &self,
         topic: &Topic,
         partition: i32,
         epoch: i32,
+        seen_epoch: Option<i32>,
     ) -> Result<Option<i64>, Error> {
         let cluster = &self.cluster;
         retry(cluster.options.timeout, |failures| async move {
             let routes = cluster.routes(topic, failures).await?;
             let leader = routes.leader(partition)?;
+            if Some(leader.epoch) < seen_epoch {
+                return Err(AttemptError::Transient(format!(
+                    "the brokers name a former leader of partition {partition}"
+                )));
+            }
             cluster.epoch_end(topic, partition, leader, epoch).await
         })
         .await

@@ -99,6 +99,17 @@ async fn a_read_follows_the_leader_and_outlives_a_broker() {
 }
 
 #[tokio::test]
+async fn a_former_leader_is_not_asked_where_an_epoch_ends() {
+    let it = Fixture::with(1, |options| options.timeout = IMPATIENT).await;
+    it.produce(1, 5);
+    let epoch = it.client.bounds(&it.topic, &[0]).await.unwrap()[0].leader_epoch;
+    let end_after = |seen| it.client.epoch_end(&it.topic, 0, epoch, Some(seen));
+    assert_eq!(end_after(epoch).await, Ok(Some(5)));
+    assert_unavailable(end_after(epoch + 1).await, "a former leader");
+    assert_eq!(it.cluster.requests(ApiKey::OffsetForLeaderEpoch), 1);
+}
+
+#[tokio::test]
 async fn routes_that_keep_failing_are_asked_of_each_broker_in_turn() {
     let it = Fixture::with(3, |_| {}).await;
     it.produce(1, 5);

@@ -280,7 +280,8 @@ impl AuthorizedTopic {
 
     /// Where the batches of a leader's `epoch` end in the partition's log at this moment.
     pub async fn epoch_end(&self, partition: i32, epoch: i32) -> Result<Option<i64>, Error> {
-        let answer = self.login.kafka.epoch_end(&self.topic, partition, epoch);
+        let seen_epoch = self.last_bounds(partition).map(|it| it.leader_epoch);
+        let answer = (self.login.kafka).epoch_end(&self.topic, partition, epoch, seen_epoch);
         answer.await.map_err(|error| self.explain(error))
     }
 

@@ -61,7 +61,10 @@ def lost_in_an_election(topic: Topic, leader: int, follower: int) -> Iterator[No
             time.sleep(1)
             yield
             outage.enter_context(frozen(processes[leader - 1]))
-        eventually(lambda: in_sync(topic) == {follower}, "an unclean election")
+        # Until it leads, it would take the records from the former leader as soon as that thaws.
+        successor = topic.kafka.brokers[follower - 1]
+        eventually(lambda: successor.leads(topic.name), "an unclean election")
+        eventually(lambda: in_sync(topic) == {follower}, "the controller's broker to hear of it")
     eventually(lambda: in_sync(topic) == {leader, follower}, "the former leader to follow")
 
 

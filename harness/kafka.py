@@ -22,7 +22,7 @@ CLUSTER_ID = "c2FraWEtdGVzdC1rYWZrYQ"
 
 # The size, API key, version, correlation id, and the length of the client id that follows.
 REQUEST_HEADER = struct.Struct(">Ihhih")
-FETCH, METADATA, SASL_HANDSHAKE = 1, 3, 17
+FETCH, LIST_OFFSETS, METADATA, SASL_HANDSHAKE = 1, 2, 3, 17
 
 SHARED_PROPERTIES = {
     "log.dirs": "data",
@@ -123,6 +123,13 @@ class Broker:
         """Whether this broker's metadata has the topic. A client cannot choose whom it asks."""
         # For all topics, with no auto-creation.
         return wire_string(topic) in self.ask(METADATA, 4, struct.pack(">i?", -1, False))
+
+    def leads(self, topic: str) -> bool:
+        """Whether it has taken over partition 0, which it does some time after its election."""
+        # A consumer asks for the end of one partition of one topic.
+        body = struct.pack(">ii", -1, 1) + wire_string(topic) + struct.pack(">iiq", 1, 0, -1)
+        error, _timestamp, _offset = struct.unpack(">hqq", self.ask(LIST_OFFSETS, 1, body)[-18:])
+        return not error
 
 
 class Kafka:

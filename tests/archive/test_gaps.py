@@ -82,7 +82,8 @@ def test_records_that_an_election_lost_are_not_mixed_with_real_ones(archiving, p
     with lost_in_an_election(topic, leader=2, follower=3):
         topic.send([Record("lost")] * 50)
         archived(gateway, topic, 100)
-    topic.send([Record("other")] * 70, producer(cluster))
+    written = topic.send([Record("other")] * 70, producer(cluster))
+    assert written[0].offset() == 50
 
     assert_loads_fail(gateway, topic, "election")
     [gap] = archived(gateway, topic, 120)["gaps"]

@@ -14,7 +14,7 @@ const SETTINGS: &str = "
     state.dir = 'state'
     clusters.k.bootstrap.servers = '127.0.0.1:1'
     users.a = { access.key = 'a', secret.key = 'one' }
-    users.b = { access.key = 'b', secret.key = 'two', oidc.group = 'g' }
+    users.b = { access.key = 'b', secret.key = 'a-group-needs-32-characters-or-more', oidc.group = 'g' }
     oidc = { issuer.url = 'https://id.example', audience = 'sakia' }";
 
 /// Their runtime and state folder are gone by the time they are used: checking a token needs neither.

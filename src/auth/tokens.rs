@@ -245,8 +245,8 @@ mod tests {
              clusters.k.bootstrap.servers = '127.0.0.1:1'
              users.a = {{ access.key = 'a', secret.key = '{secret}' }}
              users.b = {{ access.key = 'b', secret.key = '{secret}' }}
-             users.interns = {{ oidc.group = 'interns', secret.key = '{secret}' }}
-             users.staff = {{ oidc.group = 'staff', secret.key = '{secret}' }}
+             users.interns = {{ oidc.group = 'interns', secret.key = '{secret:-<32}' }}
+             users.staff = {{ oidc.group = 'staff', secret.key = '{secret:-<32}' }}
              oidc = {{ issuer.url = 'https://id.example', audience = 'sakia' }}",
             state.path()
         ));

@@ -23,9 +23,10 @@ __all__ = ["dead_end"]
 
 ANA = "auth0|ana müller"
 GROUPS = {ANA: ["staff", "analysts"], "bo": ["staff"], "guest": ["visitors"]}
+GROUP = {"access.key": None, "secret.key": "a-group-needs-32-characters-or-more"}
 USERS = {
-    "analysts": {"access.key": None, "oidc.group": "analysts", 'columns."*".hidden': ["item"]},
-    "staff": {"access.key": None, "oidc.group": "staff"},
+    "analysts": GROUP | {"oidc.group": "analysts", 'columns."*".hidden': ["item"]},
+    "staff": GROUP | {"oidc.group": "staff"},
 }
 DELAY_SECONDS = 0.3
 

@@ -13,6 +13,9 @@ use crate::config::source::{Table, UserDraft, parse};
 
 pub(in crate::config) type Clusters = BTreeMap<String, Arc<Cluster>>;
 
+/// Each member of a group holds tokens that its secret has signed, and could try guesses against those with no delay.
+const LEAST_GROUP_SECRET_BYTES: usize = 32;
+
 /// Someone who may sign requests.
 #[derive(Clone, Debug)]
 pub(crate) struct User {
@@ -94,12 +97,20 @@ pub(in crate::config) fn read_one(
     if access_key.is_none() && oidc_group.is_none() {
         return Err(table.missing("access.key", &name));
     }
+    let secret_key = table
+        .get_exact("secret.key", parse::secret)?
+        .ok_or_else(|| table.missing("secret.key", "${env:NAME}"))?;
+    if oidc_group.is_some() && secret_key.expose_secret().len() < LEAST_GROUP_SECRET_BYTES {
+        let problem = format!(
+            "of a user with an `oidc.group` needs at least {LEAST_GROUP_SECRET_BYTES} characters; \
+             make one with `openssl rand -hex 16`"
+        );
+        return Err(table.error("secret.key", problem));
+    }
     Ok(User {
         access_key,
         oidc_group,
-        secret_key: table
-            .get_exact("secret.key", parse::secret)?
-            .ok_or_else(|| table.missing("secret.key", "${env:NAME}"))?,
+        secret_key,
         cluster: cluster.name.clone(),
         client_id: table
             .get("client.id", parse::label)?

@@ -37,3 +37,18 @@ fn an_unsafe_or_partial_provider_is_refused() {
         &[("oidc.group = 'analysts'", "needs `oidc.issuer.url`")],
     );
 }
+
+#[test]
+fn a_groups_secret_must_be_too_long_to_guess() {
+    let with_secret_of = |length| {
+        Config::from_toml(&format!(
+            "clusters.k.bootstrap.servers = 'b:1'
+             oidc = {{ issuer.url = 'https://id.example', audience = 'sakia' }}
+             users.staff = {{ oidc.group = 'staff', secret.key = '{}' }}",
+            "x".repeat(length)
+        ))
+    };
+    let refusal = with_secret_of(31).unwrap_err().to_string();
+    assert!(refusal.contains("at least 32 characters"), "{refusal}");
+    with_secret_of(32).unwrap();
+}

@@ -23,10 +23,15 @@ mod trial;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use error::CliError;
+
+/// The allocator holds some MB for each thread that has rendered, and idle blocking threads take turns. So those that a burst
+/// has added end only if this is short.
+const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(20);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -101,7 +106,10 @@ fn run(
     }: Cli,
 ) -> Result<(), CliError> {
     let log = logging::start(log_format);
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(THREAD_KEEP_ALIVE)
+        .build()?;
     let outcome = match command {
         Command::Serve(serve) => runtime.block_on(serve.run(log)),
         Command::Demo(demo) => runtime.block_on(demo.run(log)),

@@ -10,29 +10,23 @@ use super::problem::Problem;
 use super::query::Query;
 use super::topic::{self, Visit};
 use crate::config::FileFormat;
-use crate::store::{Error, TableKind};
+use crate::store::Error;
 
 /// A mistake brings the topic's page back, as the field `page` has it.
 pub(super) async fn send(visit: Visit<'_>) -> Result<Reply, Problem> {
     let (session, query) = (&visit.principal.user.session, visit.query);
-    let overview = session.overview(visit.topic, TableKind::Records).await?;
-    let mut fields = Fields::new(query, overview.name());
-    if let Some(name) = file_name(&mut fields, overview.bounds.len()) {
+    let (topic, partitions) = session.name_and_partitions(visit.topic).await?;
+    let mut fields = Fields::new(query, &topic);
+    if let Some(name) = file_name(&mut fields, partitions as usize) {
         let folder = query.text("raw").map_or("", |_| "raw/");
-        match session
-            .get(overview.name(), &format!("{folder}{name}"))
-            .await
-        {
+        match session.get(&topic, &format!("{folder}{name}")).await {
             Ok((object, content)) => {
                 let body = StreamingBlob::wrap(content.read(0..object.size));
                 let mut reply = page::reply(StatusCode::OK, object.content_type, body.into());
                 reply
                     .headers_mut()
                     .insert(CONTENT_LENGTH, object.size.into());
-                return Ok(page::attachment(
-                    reply,
-                    &format!("{}-{name}", overview.name()),
-                ));
+                return Ok(page::attachment(reply, &format!("{topic}-{name}")));
             }
             Err(Error::NoSuchKey(why) | Error::TooLarge(why)) => fields.refuse("end", why),
             Err(error) => return Err(error.into()),

@@ -46,16 +46,20 @@ impl Columns {
         .await
     }
 
-    /// These, and the columns of the `versions` that do not clash with them. The likeliest version comes first.
+    /// Those of `usage`, and of as many of the subject's `versions` as do not clash with them. The `latest` is the likeliest,
+    /// and then the newer ones.
     pub async fn with_versions(
-        mut self,
         view: &View,
+        usage: SchemaUsage,
+        latest: Option<SchemaId>,
         versions: &[SchemaId],
     ) -> Result<Self, Error> {
-        let mut untried = vec![versions];
+        let mut columns = Self::new(view, usage, &[]).await?;
+        let by_likelihood = Vec::from_iter(latest.iter().chain(versions.iter().rev()).copied());
+        let mut untried = vec![&by_likelihood[..]];
         while let Some(some) = untried.pop().filter(|some| !some.is_empty()) {
-            match Self::new(view, self.usage.clone(), some).await {
-                Ok(more) if more.table.extends(&self.table) => self = more,
+            match Self::new(view, columns.usage.clone(), some).await {
+                Ok(more) if more.table.extends(&columns.table) => columns = more,
                 Ok(_) | Err(Error::TooLarge(_)) if some.len() == 1 => {}
                 Ok(_) | Err(Error::TooLarge(_)) => {
                     let (likelier, others) = some.split_at(some.len() / 2);
@@ -64,7 +68,7 @@ impl Columns {
                 Err(error) => return Err(error),
             }
         }
-        Ok(self)
+        Ok(columns)
     }
 
     /// Fails if the files [conflict](Conformance::Conflicting) with them.

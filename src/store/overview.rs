@@ -273,12 +273,9 @@ impl Overview {
 
     /// Where the archive's records of that time or later begin, if that is before Kafka's.
     fn archived_start(&self, partition: i32, time_ms: i64) -> Option<i64> {
-        let first = self
-            .archived
-            .as_ref()?
-            .as_ref()
-            .ok()?
-            .first_since(partition, time_ms)?;
-        Some(first.start).filter(|&it| it < self.bounds[partition as usize].start)
+        let archived = self.archived.as_ref()?.as_ref().ok()?;
+        archived
+            .start_since(partition, time_ms)
+            .filter(|&it| it < self.bounds[partition as usize].start)
     }
 }

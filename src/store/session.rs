@@ -49,6 +49,12 @@ impl Session {
             .collect())
     }
 
+    /// As one of [`Self::topics`].
+    pub async fn name_and_partitions(&self, bucket: &str) -> Result<(String, i32), Error> {
+        let topic = self.access.topic(bucket, Ask::Afresh).await?;
+        Ok((topic.name().to_owned(), topic.partitions()))
+    }
+
     pub async fn buckets(&self) -> Result<Vec<String>, Error> {
         let topics = self.topics().await?;
         Ok(topics.into_iter().map(|(name, _)| name).collect())

@@ -1,6 +1,5 @@
 //! What a topic's archive adds to the records in Kafka.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::lane::Listed;
@@ -61,13 +60,13 @@ impl Archived {
         })
     }
 
-    /// The offsets of the partition's first file that has a record of that time or later.
-    pub fn first_since(&self, partition: i32, time_ms: i64) -> Option<Range<i64>> {
+    /// The start of the partition's first file that has a record of that time or later.
+    pub fn start_since(&self, partition: i32, time_ms: i64) -> Option<i64> {
         let first = self
             .of_partition(partition)
             .iter()
             .find(|(_, newest_ms)| *newest_ms >= time_ms);
-        first.map(|(name, _)| name.offsets.clone())
+        first.map(|(name, _)| name.offsets.start)
     }
 
     /// The partition's files, as far as they lie before Kafka's `log_start`.

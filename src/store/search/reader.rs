@@ -73,7 +73,7 @@ impl Reader {
         object: &AuthorizedObject,
         fit: Fit,
     ) -> Result<Option<Read>, Error> {
-        let Some(mut piece) = self.objects.measure_at(self.priority, object, fit).await? else {
+        let Some(piece) = self.objects.measure_at(self.priority, object, fit).await? else {
             return Ok(None);
         };
         let (mut object, mut may_match) = (object.clone(), piece.rows > 0);
@@ -93,25 +93,29 @@ impl Reader {
                 _ => {}
             }
         }
-        let mut opened = None;
-        if may_match {
-            let (file, criteria);
-            ((piece, file), criteria) = (
-                self.objects.file(&object, self.priority).await?,
-                Arc::clone(&self.criteria),
-            );
-            let open = blocking(move || {
-                let file = Arc::new(RenderedFile::open(file)?);
-                let (matches, has_column) = file.find(&criteria)?;
-                Ok::<_, Error>(Opened {
-                    file,
-                    matches,
-                    has_column,
-                })
+        Ok(Some(match may_match {
+            true => self.open(&object).await?,
+            false => Read {
+                piece,
+                opened: None,
+            },
+        }))
+    }
+
+    async fn open(&self, object: &AuthorizedObject) -> Result<Read, Error> {
+        let (piece, file) = self.objects.file(object, self.priority).await?;
+        let criteria = Arc::clone(&self.criteria);
+        blocking(move || {
+            let file = Arc::new(RenderedFile::open(file)?);
+            let (matches, has_column) = file.find(&criteria)?;
+            let opened = Some(Opened {
+                file,
+                matches,
+                has_column,
             });
-            opened = Some(open.await?);
-        }
-        Ok(Some(Read { piece, opened }))
+            Ok(Read { piece, opened })
+        })
+        .await
     }
 
     /// To the criteria's column, in a table of all that it has met.
@@ -161,9 +165,5 @@ impl Reader {
 
 async fn with_all_versions(view: &View, usage: SchemaUsage) -> Result<Columns, Error> {
     let (latest, versions) = tokio::join!(view.latest_schema(), view.schema_versions());
-    let expected = Vec::from_iter(latest.into_iter().chain(versions.into_iter().rev()));
-    Columns::new(view, usage, &[])
-        .await?
-        .with_versions(view, &expected)
-        .await
+    Columns::with_versions(view, usage, latest, &versions).await
 }

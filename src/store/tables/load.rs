@@ -324,13 +324,7 @@ impl Loader {
         let columns = match same_columns.filter(|_| !versions.is_empty()) {
             // Finding the versions that do not clash can take many tries.
             Some(last) => last.columns.clone(),
-            None => {
-                let expected = Vec::from_iter(latest.iter().chain(versions.iter().rev()).copied());
-                (Columns::new(view, read.clone(), &[])
-                    .await?
-                    .with_versions(view, &expected))
-                .await?
-            }
+            None => Columns::with_versions(view, read.clone(), latest, versions).await?,
         };
         let schema_key = columns.table.schema_key();
         let last = last.filter(|last| last.columns.table.schema_key() == schema_key);

@@ -104,16 +104,7 @@ impl Tables {
             needs_stand_ins,
         }: TableReader,
     ) -> Result<LoadedTable, Error> {
-        let (deadline, progress) = (Instant::now() + patience, Progress::default());
-        let no_answer = || {
-            let or_archive = objects
-                .archives
-                .as_ref()
-                .map_or("", |_| ", or the archive's store,");
-            Error::Unavailable(format!(
-                "Kafka{or_archive} gave no answer within {patience:?}. Run `sakia check`."
-            ))
-        };
+        let (deadline, no_answer) = (Instant::now() + patience, || no_answer(objects, patience));
         let view = View::of_table(
             timeout_at(deadline, topic)
                 .await
@@ -140,20 +131,9 @@ impl Tables {
             TableFiles::Measured => Accepts::Measured,
             TableFiles::Auto | TableFiles::Unmeasured => accepts,
         };
-        let pass = objects.passes().begin(&view);
-        let measuring = Measuring::for_table(objects, &view, Trust::IfConsistent, &progress);
-        let Ok(load) = timeout_at(deadline, self.loader.load(measuring, accepts)).await else {
-            let (done, total) = (progress.done.into_inner(), progress.total.into_inner());
-            if total == 0 || accepts != Accepts::Measured {
-                return Err(no_answer());
-            }
-            self.go_on_measuring(objects, &view, pass, None);
-            return Err(being_measured(&view, (done, total), patience).await);
-        };
-        let load = load?;
-        if load.coverage.is_overdue && self.loader.may_refresh(&view) {
-            self.go_on_measuring(objects, &view, pass, Some(Arc::clone(&load)));
-        }
+        let load = self
+            .load_by((deadline, patience), objects, &view, accepts)
+            .await?;
         let (metadata_location, metadata) = load.snapshot.metadata_file(load.timestamp_ms);
         Ok(LoadedTable {
             bucket,
@@ -170,26 +150,12 @@ impl Tables {
         topic: &AuthorizedTopic,
         patience: Duration,
     ) -> Result<Vec<NewestFile>, Error> {
-        let reader = TableReader {
-            accepts: Accepts::Measured,
-            patience,
-            needs_stand_ins: false,
-        };
-        Box::pin(self.load(
-            objects,
-            (async { Ok(topic.clone()) }, TableKind::Latest),
-            reader,
-        ))
-        .await?;
         let (view, progress) = (
             View::of_table(topic.clone(), TableKind::Latest),
             Progress::default(),
         );
-        let load = self
-            .loader
-            .newest_load(&view)
-            .await
-            .ok_or_else(|| changed(&view))?;
+        let deadline = (Instant::now() + patience, patience);
+        let load = Box::pin(self.load_by(deadline, objects, &view, Accepts::Measured)).await?;
         let (files, measuring) = (
             &self.loader.files,
             Measuring::for_table(objects, &view, Trust::IfFresh, &progress),
@@ -386,6 +352,31 @@ impl Tables {
         self.loader.files.manifest(objects, view, name).await
     }
 
+    /// The `deadline` is where the client's `patience` ends. What is not measured by then is measured in the background.
+    async fn load_by(
+        &self,
+        (deadline, patience): (Instant, Duration),
+        objects: &Objects,
+        view: &Arc<View>,
+        accepts: Accepts,
+    ) -> Result<Arc<Load>, Error> {
+        let (pass, progress) = (objects.passes().begin(view), Progress::default());
+        let measuring = Measuring::for_table(objects, view, Trust::IfConsistent, &progress);
+        let Ok(load) = timeout_at(deadline, self.loader.load(measuring, accepts)).await else {
+            let (done, total) = (progress.done.into_inner(), progress.total.into_inner());
+            if total == 0 || accepts != Accepts::Measured {
+                return Err(no_answer(objects, patience));
+            }
+            self.go_on_measuring(objects, view, pass, None);
+            return Err(being_measured(view, (done, total), patience).await);
+        };
+        let load = load?;
+        if load.coverage.is_overdue && self.loader.may_refresh(view) {
+            self.go_on_measuring(objects, view, pass, Some(Arc::clone(&load)));
+        }
+        Ok(load)
+    }
+
     /// Hands the rest of a load's pass to the scheduler.
     fn go_on_measuring(
         &self,
@@ -458,4 +449,14 @@ fn refusal(why: Unreadable, table: &str) -> Error {
              of its records. Load the table again."
         ),
     })
+}
+
+fn no_answer(objects: &Objects, patience: Duration) -> Error {
+    let or_archive = objects
+        .archives
+        .as_ref()
+        .map_or("", |_| ", or the archive's store,");
+    Error::Unavailable(format!(
+        "Kafka{or_archive} gave no answer within {patience:?}. Run `sakia check`."
+    ))
 }

@@ -333,3 +333,25 @@ async fn a_stream_gets_an_error_where_others_get_a_stand_in() {
     let outcome = avro_at(&gateway.user, &listed[0]["manifest_path"]).await;
     assert!(matches!(outcome, Err(Error::NoSuchKey(_))));
 }
+
+#[tokio::test]
+async fn a_jump_finds_an_archived_time_where_kafkas_log_starts_with_a_marker() {
+    let (site, gateway) = Site::start(1, "").await;
+    site.produce(0, 4);
+    (site.cluster).produce_in(1, "t", 0, &[Message::new("4").at(THEN_MS + 4_000)]);
+    site.cluster.commit(1);
+    site.produce(0, 3);
+    gateway.archive_all().await;
+    site.cluster.delete_records("t", 0, 5);
+    let overview = gateway
+        .user
+        .overview("t", TableKind::Records)
+        .await
+        .unwrap();
+    for offset in [0, 2, 4, 7] {
+        assert_eq!(
+            overview.seek(THEN_MS + 1_000 * offset).await.unwrap(),
+            [offset]
+        );
+    }
+}

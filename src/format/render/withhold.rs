@@ -52,8 +52,8 @@ impl Redaction {
         {
             envelope.key = Cell::Null;
         }
-        // A key that has failed may be a record whose fields could not be told apart.
-        envelope.has_raw_key &= self.keys == Keys::All && !has_failed;
+        // A key that is not decoded may be a record whose fields could not be told apart.
+        envelope.has_raw_key &= self.keys == Keys::All && !has_failed && !self.hides_fields();
         envelope.has_headers &= self.shows_headers;
         (envelope.has_raw_value, envelope.extra) = (false, Cell::Null);
         envelope.error = has_failed.then_some(ERROR).into();

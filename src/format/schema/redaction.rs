@@ -59,7 +59,11 @@ impl Redaction {
             shown: sorted(shown),
             hides_text: hidden_fields()
                 .any(|it| it.len() == 1 && is_one_of(&it[0], &[VALUE_COLUMN])),
-            hidden_in_keys: sorted(hidden_fields().filter_map(|it| Some(path(&[it.last()?])))),
+            hidden_in_keys: sorted(
+                hidden_fields()
+                    .flat_map(spellings)
+                    .filter_map(|mut it| Some(vec![it.pop()?])),
+            ),
             keys: match is_named(ColumnPath::Key) {
                 true => Keys::All,
                 false if hidden.contains(&&ColumnPath::Key) => Keys::None,
@@ -204,16 +208,21 @@ fn fields(path: &ColumnPath) -> Option<&[String]> {
 
 /// `x`, `after.x` and `before.x` are one path.
 fn spellings(names: &[String]) -> Vec<Path> {
-    let own = path(names);
-    let in_row = match names.first() {
-        None => return vec![own],
-        Some(first) if is_one_of(first, &ROW_IMAGES) => &own[1..],
-        Some(_) => &own,
+    let in_row = match names {
+        [] => return vec![Path::new()],
+        [first, rest @ ..] if is_one_of(first, &ROW_IMAGES) => rest,
+        _ => names,
     };
-    let mut all = Vec::from_iter(ROW_IMAGES.map(|image| [&path(&[image]), in_row].concat()));
-    all.extend((!in_row.is_empty()).then(|| in_row.to_vec()));
-    if is_one_of(&names[0], &[VALUE_PROPERTY]) {
-        all.push([&path(&[VALUE_COLUMN]), &own[1..]].concat());
+    let mut in_rows = vec![path(in_row)];
+    if let [first, rest @ ..] = in_row
+        && is_one_of(first, &[VALUE_PROPERTY])
+    {
+        in_rows.push([path(&[VALUE_COLUMN]), path(rest)].concat());
+    }
+    let mut all = Vec::new();
+    for own in in_rows {
+        all.extend(ROW_IMAGES.map(|image| [path(&[image]), own.clone()].concat()));
+        all.extend((!own.is_empty()).then_some(own));
     }
     all
 }

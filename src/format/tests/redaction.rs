@@ -284,6 +284,39 @@ fn a_path_under_after_covers_before_and_the_unwrapped_row() {
 }
 
 #[test]
+fn a_property_named_value_is_hidden_in_the_unwrapped_row_and_in_keys() {
+    let row = json!({"id": 7, "value": MARKER});
+    let change = json!({"before": null, "after": row, "source": 0, "op": "c"}).to_string();
+    let (topic, key) = (Topic::new(&[]), row.to_string());
+    let records = [Record {
+        value: Some(change.as_bytes()),
+        ..with_key(key.as_bytes())
+    }];
+    for rule in ["hidden = 'value_'", "hidden = 'after.value_'"] {
+        let rules = [rule, "shown = ['*', 'kafka_key']"];
+        let latest = seen_in(TableKind::Latest, &topic, &rules, &records);
+        assert_eq!(latest.column("id"), json!([7]));
+        let all = seen_in(TableKind::Records, &topic, &rules, &records);
+        assert_eq!(all.column("kafka_key"), json!([null]));
+    }
+}
+
+#[test]
+fn a_key_that_is_not_decoded_is_shown_only_while_no_field_is_hidden() {
+    let (topic, named) = (Topic::new(&[person()]), "shown = ['*', 'kafka_key']");
+    let raw_key = |rules: &[&str], key: &[u8]| {
+        seen_in(TableKind::Records, &topic, rules, &[with_key(key)]).column("kafka_raw_key")
+    };
+    assert!(raw_key(&[named], &[255])[0].is_string());
+
+    let unknown = framed(2, &[a_person()]);
+    assert_eq!(
+        raw_key(&["hidden = 'email'", named], &unknown),
+        json!([null])
+    );
+}
+
+#[test]
 fn keys_and_headers_are_withheld_unless_they_are_named_or_known_to_be_clean() {
     let topic = Topic::new(&[
         record("Key", json!({"id": "long"})),
@@ -332,7 +365,7 @@ fn keys_and_headers_are_withheld_unless_they_are_named_or_known_to_be_clean() {
     ] {
         let file = seen_in(TableKind::Records, &topic, rules, &records);
         assert_eq!(file.column("kafka_key"), left, "{rules:?}");
-        assert_eq!(file.column("kafka_raw_key")[4].is_string(), are_named);
+        assert_eq!(file.column("kafka_raw_key")[4], Value::Null);
         assert_eq!(file.column("kafka_headers")[0] != json!([]), are_named);
     }
 }

@@ -9,7 +9,7 @@ use reqwest::{RequestBuilder, StatusCode, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use url::Url;
 
 use super::error::SignOnError;
@@ -23,6 +23,8 @@ const MAX_AGE_IN_OUTAGE: Duration = Duration::from_secs(3600);
 /// Anyone can send a token with an unknown key, so the provider is asked no more often than this.
 const LEAST_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
+/// While one caller asks a provider that may hang, the others wait only so long for its answer.
+const SHARED_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct IdentityProvider {
     pub(super) settings: OidcSettings,
@@ -104,8 +106,10 @@ impl IdentityProvider {
         };
         match earlier.filter(|(_, at)| at.elapsed() < MAX_AGE_IN_OUTAGE) {
             Some((published, at)) if at.elapsed() < MAX_AGE || has_just_failed => Ok(published),
-            // Only one caller waits for a provider that may hang.
-            Some((published, _)) if self.turn.try_lock().is_err() => Ok(published),
+            Some((published, _)) if self.turn.try_lock().is_err() => {
+                _ = timeout(SHARED_PATIENCE, self.turn.lock()).await;
+                Ok((self.known.lock().published.clone()).map_or(published, |(newest, _)| newest))
+            }
             Some((published, _)) => Ok(self.published_now().await.unwrap_or(published)),
             None => self.published_now().await,
         }

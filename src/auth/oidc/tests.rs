@@ -183,3 +183,18 @@ async fn an_outage_spares_known_keys_and_is_no_refusal_of_others() {
     ));
     assert!(rig.provider.verify(&known).await.is_ok());
 }
+
+#[tokio::test]
+async fn a_withdrawn_key_counts_for_none_of_those_who_come_together_after_a_pause() {
+    let (rig, key) = (Rig::start("groups").await, new_key());
+    let token = rig.token((&key, Algorithm::ES256), json!({}));
+    rig.publish(&key, Algorithm::ES256);
+    assert!(rig.provider.verify(&token).await.is_ok());
+    rig.publish(&new_key(), Algorithm::ES256);
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(301)).await;
+    tokio::time::resume();
+    for refusal in futures::future::join_all((0..3).map(|_| rig.refusal(&token))).await {
+        assert!(refusal.contains("not signed"), "{refusal}");
+    }
+}

@@ -177,19 +177,23 @@ impl Client {
     }
 
     /// The offset at which the batches of a leader `epoch` end in the partition's present log, if it has that epoch.
-    /// No leader from before the `seen_epoch` is asked: one that has not yet heard of its successor would vouch for a lost log.
+    ///
+    /// A leader that has not heard of its successor would answer for another log. So one from before the `seen_epoch` is asked
+    /// only if no broker knows a later one, as in a cluster that was restored from a copy.
     pub async fn epoch_end(
         &self,
         topic: &Topic,
         partition: i32,
         epoch: i32,
-        seen_epoch: Option<i32>,
+        seen_epoch: i32,
     ) -> Result<Option<i64>, Error> {
         let cluster = &self.cluster;
         retry(cluster.options.timeout, |failures| async move {
             let routes = cluster.routes(topic, failures).await?;
             let leader = routes.leader(partition)?;
-            if Some(leader.epoch) < seen_epoch {
+            if leader.epoch < seen_epoch
+                && Some(leader.epoch) < cluster.latest_epoch(topic, partition).await?
+            {
                 return Err(AttemptError::Transient(format!(
                     "the brokers name a former leader of partition {partition}"
                 )));

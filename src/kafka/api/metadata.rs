@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use futures::{StreamExt, stream};
 use kacrab_protocol::generated::{
     MetadataRequestData, MetadataRequestTopic, MetadataResponseData, MetadataResponseTopic,
@@ -72,6 +72,21 @@ impl Cluster {
         let mut outcomes = join_all(probes).await;
         outcomes.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(outcomes)
+    }
+
+    /// The latest epoch that any live broker gives the partition's leader.
+    pub async fn latest_epoch(&self, topic: &Topic, partition: i32) -> Attempt<Option<i32>> {
+        let request = &request(Some(&topic.name));
+        let reply = self.call_any(request).await?;
+        check(reply.error_code)?;
+        let brokers = self.learn_brokers(&reply.brokers).into_values();
+        let epochs = brokers.map(|broker| async move {
+            let reply = self.call(&broker, request).await?;
+            let mut all = named(&reply, &topic.name)?.1.partitions.iter();
+            let own = all.find(|it| it.partition_index == partition);
+            Attempt::Ok(own.map(|it| it.leader_epoch))
+        });
+        Ok(try_join_all(epochs).await?.into_iter().flatten().max())
     }
 
     pub async fn look_up(&self, name: &str) -> Attempt<(Topic, Arc<Routes>)> {

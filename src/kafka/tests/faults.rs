@@ -99,14 +99,16 @@ async fn a_read_follows_the_leader_and_outlives_a_broker() {
 }
 
 #[tokio::test]
-async fn a_former_leader_is_not_asked_where_an_epoch_ends() {
-    let it = Fixture::with(1, |options| options.timeout = IMPATIENT).await;
+async fn a_former_leader_is_not_asked_where_an_epoch_ends_unless_there_is_no_later_one() {
+    let it = Fixture::with(2, |_| {}).await;
     it.produce(1, 5);
     let epoch = it.client.bounds(&it.topic, &[0]).await.unwrap()[0].leader_epoch;
-    let end_after = |seen| it.client.epoch_end(&it.topic, 0, epoch, Some(seen));
-    assert_eq!(end_after(epoch).await, Ok(Some(5)));
-    assert_unavailable(end_after(epoch + 1).await, "a former leader");
-    assert_eq!(it.cluster.requests(ApiKey::OffsetForLeaderEpoch), 1);
+    it.cluster.move_leader(TOPIC, 0, 1);
+    for (questions, seen_epoch) in [(1, epoch + 1), (2, epoch + 9)] {
+        let end = it.client.epoch_end(&it.topic, 0, epoch, seen_epoch);
+        assert_eq!(end.await, Ok(Some(5)));
+        assert_eq!(it.cluster.requests(ApiKey::OffsetForLeaderEpoch), questions);
+    }
 }
 
 #[tokio::test]

@@ -273,15 +273,22 @@ impl AuthorizedTopic {
             return Ok(true);
         }
         let key = (self.id(), partition, leader_epoch, evidence.batch_epoch);
-        let question = self.epoch_end(partition, evidence.batch_epoch);
+        let question = self.epoch_end(partition, evidence.batch_epoch, leader_epoch);
         let end = (self.login.epoch_ends).get(key, Ask::IfForgotten, EPOCH_END_LIFETIME, question);
         Ok(evidence.is_within(end.await?))
     }
 
-    /// Where the batches of a leader's `epoch` end in the partition's log at this moment.
-    pub async fn epoch_end(&self, partition: i32, epoch: i32) -> Result<Option<i64>, Error> {
-        let seen_epoch = self.last_bounds(partition).map(|it| it.leader_epoch);
-        let answer = (self.login.kafka).epoch_end(&self.topic, partition, epoch, seen_epoch);
+    /// Where the batches of a leader's `epoch` end in the partition's log at this moment. They were read from a leader of the
+    /// `seen_epoch`.
+    pub async fn epoch_end(
+        &self,
+        partition: i32,
+        epoch: i32,
+        seen_epoch: i32,
+    ) -> Result<Option<i64>, Error> {
+        let last_seen =
+            (self.last_bounds(partition)).map_or(seen_epoch, |it| it.leader_epoch.max(seen_epoch));
+        let answer = (self.login.kafka).epoch_end(&self.topic, partition, epoch, last_seen);
         answer.await.map_err(|error| self.explain(error))
     }
 

@@ -75,7 +75,7 @@ pub(in crate::store) async fn lost_in_election(
     }
     let (mut shared_end, mut shared_epoch) = (log_start, None);
     for &(epoch, read_up_to) in position.epochs.iter().rev() {
-        if let Some(end) = topic.epoch_end(partition, epoch).await? {
+        if let Some(end) = topic.epoch_end(partition, epoch, leader_epoch).await? {
             (shared_end, shared_epoch) = (end.min(read_up_to).max(log_start), Some(epoch));
             break;
         }

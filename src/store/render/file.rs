@@ -233,12 +233,16 @@ impl Render {
     async fn evidence(&self) -> Result<Evidence, Error> {
         let (topic, id) = (&self.job.object.view().topic, self.job.object.id());
         let all: Vec<_> = self.sources().flat_map(Source::evidence).collect();
-        if all
+        let latest = all
             .iter()
-            .any(|one| one.leader_epoch != all[0].leader_epoch)
-        {
+            .fold(i32::MIN, |latest, one| latest.max(one.leader_epoch));
+        if all.iter().any(|one| one.leader_epoch != latest) {
             for one in &all {
-                if !one.is_within(topic.epoch_end(id.partition, one.batch_epoch).await?) {
+                if !one.is_within(
+                    topic
+                        .epoch_end(id.partition, one.batch_epoch, latest)
+                        .await?,
+                ) {
                     return Err(kafka::Error::Truncated.into());
                 }
             }

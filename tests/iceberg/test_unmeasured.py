@@ -49,7 +49,7 @@ def cold(tmp_path_factory, cluster_settings, clicks):
     """Starts a gateway with no state at the address of the last one, which engines then keep."""
     listeners = {"listeners": [f"S3://{LOOPBACK}:{free_port()}", f"CONTROL://{ANY_PORT}"]}
     topics = {"object.offsets": WIDTH, "table.files": "unmeasured"}
-    # ClickHouse may load every table that it sees, and other topics would count as rendered.
+    # ClickHouse loads every table that it sees, and other topics would count as rendered.
     users = {"tester": {"topics": [TOPIC, TIMED]}}
     with ExitStack() as running:
 
